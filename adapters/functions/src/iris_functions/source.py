@@ -37,7 +37,10 @@ class FunctionTools:
         return self._definitions
 
     async def review(self, name: str, arguments: Arguments, context: ToolContext) -> CallReview:
-        self._tools[name][0].bind(arguments, context)
+        signature, _ = self._tools[name]
+        # Only where a person may be asked. Otherwise the call itself is the first to validate.
+        if signature.definition.approval or signature.definition.changes_things:
+            signature.bind(arguments, context)
         return CallReview()
 
     async def call(self, name: str, arguments: Arguments, context: ToolContext) -> ToolResult:

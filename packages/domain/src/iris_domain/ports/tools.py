@@ -21,7 +21,8 @@ class ToolSource(Protocol):
     async def review(self, name: str, arguments: Arguments, context: ToolContext) -> CallReview:
         """Say what a call would do, and change nothing.
 
-        Asked before each call that might need approval, so that nobody approves one that must fail.
+        Asked before every call, and again after an approval. Raise here, and nobody is asked to approve
+        a call that must fail.
         """
         ...
 

@@ -53,18 +53,21 @@ async def admit(
         if isinstance(source := admitted.tool.source, SubagentTool):
             begun_as = open_call.child.selector if open_call.child else None
             return admitted._replace(task=source.task(admitted.arguments, begun_as))
-        if not (definition.approval or definition.changes_things):
-            return admitted
-        review = agent.cleaner.value(
-            await admitted.tool.source.review(call.name, admitted.arguments, admitted.context)
-        )
+        review = await source.review(call.name, admitted.arguments, admitted.context)
+        if not isinstance(review, CallReview):
+            raise IrisToolError(f"Not run: the tool's review gave {type(review).__name__}, not a CallReview.")
     except Exception as error:
         return error_result(agent, call, error)
+    if (why := approval_reason(definition, permissions, review)) is None and not (
+        review.question is not None or open_call.response
+    ):
+        return admitted
+    review, why = agent.cleaner.value((review, why))
     if review.question is not None:
         return _ask(agent, journal, admitted, InteractionKind.QUESTION, review.question, review)
-    why = approval_reason(definition, permissions, review)
     approval = open_call.asked if isinstance(open_call.response, Approve) else None
-    if approval and definition.changes_things and approval.workspace != _workspace(agent):
+    is_about_a_place = definition.changes_things or review.approval_reason
+    if approval and is_about_a_place and approval.workspace != _workspace(agent):
         why = f"it was approved in {approval.workspace}, but the workspace is now {_workspace(agent)}"
     elif why is None or _is_approved(approval, review, journal, call, _workspace(agent)):
         return admitted
