@@ -14,11 +14,11 @@ from iris.harness import (
     Usage,
 )
 from iris.message import AssistantMessage, TextBlock, ToolCall, ToolMessage, UserMessage
+from iris_domain.journal.base import EVENT_TYPES, Decision, Outcome
 from iris_domain.journal.checkpoint import FORMAT_VERSION, from_checkpoint, to_checkpoint
 from iris_domain.journal.codec import decode, encode
-from iris_domain.journal.events import STORED_EVENTS
 from iris_domain.journal.fold import Conversation
-from iris_domain.journal.maintenance import MAINTENANCE_EVENTS
+from iris_domain.journal.maintenance import CycleStarted
 from iris_domain.journal.requests import RequestRecord
 from iris_domain.journal.run_state import OpenCall, RunState
 from iris_domain.values import digest_of
@@ -129,8 +129,14 @@ def test_the_checkpoints_version_is_raised_when_the_folds_fields_change():
     assert (FORMAT_VERSION, digest_of(" ".join(names).encode())[:8]) == (1, "d1e06c5c")
 
 
+def test_each_kind_of_event_says_what_a_conflict_does_to_it():
+    ours = [event for event in EVENT_TYPES.values() if event.__module__.startswith("iris_domain.")]
+    assert CycleStarted in ours
+    assert [event for event in ours if issubclass(event, Outcome) == issubclass(event, Decision)] == []
+
+
 def test_a_stored_field_that_may_be_null_has_that_default_since_nulls_are_left_out():
-    for event in (*STORED_EVENTS, *MAINTENANCE_EVENTS):
+    for event in EVENT_TYPES.values():
         schema = event.model_json_schema()
         for model in (schema, *schema.get("$defs", {}).values()):
             for name in model.get("required", ()):

@@ -124,6 +124,13 @@ async def live_through_everything():
         for response in (Approve(actor="admin"), Reject("Once is enough."), Answer("Savings.")):
             result = await answer(runner, result, response)
         await run("Go on.", session_id=await runner.fork(result.run.run_id))
+        chat = await runner.open_chat(memory_namespace="ada")
+        await answer(
+            runner,
+            await run("Pay.", call("pay"), session_id=chat, memory_namespace="ada"),
+            Approve(always=True),
+        )
+        await runner.withdraw_grants(chat)
         await run("Fail.", IrisModelError("Refused."))
         await runner.cancel((await run("Cancel.", call("pay"))).run.run_id, reason="Not now.")
 

@@ -4,6 +4,7 @@ import gzip
 import json
 import sqlite3
 from contextlib import closing
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -11,9 +12,8 @@ import pytest
 from iris import init_config
 from iris.harness import Approve
 from iris_domain.config.origins import leaves
+from iris_domain.journal.base import EVENT_TYPES
 from iris_domain.journal.codec import UPGRADES, decode
-from iris_domain.journal.events import STORED_EVENTS, kind_of
-from iris_domain.journal.maintenance import MAINTENANCE_EVENTS
 from iris_runtime.journal.opening import open_conversation
 from iris_sqlite import memory, schema
 from promises.samples import open_agent, read_everything
@@ -77,7 +77,8 @@ def test_the_latest_sample_has_every_format_that_is_written_today(tmp_path):
     with closing(sqlite3.connect(journal)) as ours, closing(sqlite3.connect(items)) as memorys:
         versions = [db.execute("PRAGMA user_version").fetchone()[0] for db in (ours, memorys)]
         records = set(ours.execute("SELECT kind, version FROM records"))
-    kinds = map(kind_of, (*STORED_EVENTS, *MAINTENANCE_EVENTS))
+    import_module("iris_domain.journal.maintenance")
+    kinds = [kind for kind, event in EVENT_TYPES.items() if event.__module__.startswith("iris_domain.")]
 
     assert records == {(kind, 1 + len(UPGRADES.get(kind, ()))) for kind in kinds}
     assert versions == [len(schema.MIGRATIONS), len(memory.MIGRATIONS)]

@@ -7,7 +7,7 @@ import unicodedata
 from contextlib import suppress
 
 from iris.harness import Answer, Approve, PendingInteraction, Reject
-from iris_cli.terminal import say, say_diff
+from iris_cli.terminal import one_line, say, say_diff
 
 Response = Approve | Reject | Answer
 
@@ -42,6 +42,32 @@ def question_for(pending: PendingInteraction) -> str:
     return (
         "Your answer: " if pending.kind == "question" else "Approve? [y]es, [n]o, [a]lways, or say why not: "
     )
+
+
+class Grants:
+    """What a person has answered `always` to. It lasts as long as this object, and is not stored."""
+
+    def __init__(self) -> None:
+        self.given: dict[tuple[str | None, ...], str] = {}
+        """With words for each."""
+
+    def note(self, pending: PendingInteraction, response: Response) -> Response:
+        """Returns what to store, which approves this one call."""
+        if not (isinstance(response, Approve) and response.always):
+            return response
+        which = f": {one_line(pending.preview, 200)}" if pending.subject else ""
+        whose = f", for the subagent's run {pending.subagent_run_id}" if pending.subagent_run_id else ""
+        self.given[_covered_as(pending)] = f"{pending.tool_name}{which}{whose}"
+        return Approve(actor=response.actor)
+
+    def answer(self, pending: PendingInteraction) -> Approve | None:
+        if pending.can_be_granted and _covered_as(pending) in self.given:
+            return Approve(actor=f"{actor() or 'the user'} (always)")
+        return None
+
+
+def _covered_as(pending: PendingInteraction) -> tuple[str | None, ...]:
+    return pending.subagent_run_id, pending.workspace, pending.tool_name, pending.subject
 
 
 def as_key(typed: str) -> str:

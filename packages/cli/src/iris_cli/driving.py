@@ -10,6 +10,7 @@ from iris.exceptions import IrisError, IrisInputError, IrisRunStateError
 from iris.harness import AgentRunner, Event, PendingInteraction, RunResult
 from iris_cli.approvals import (
     NOBODY_TO_ASK,
+    Grants,
     Interrupted,
     Response,
     as_key,
@@ -29,10 +30,16 @@ from iris_cli.views.live_run import RunView, say_cost
 
 class Driver:
     def __init__(
-        self, agent: AgentChoice, runner: AgentRunner, policy: ApprovalPolicy, as_json: bool
+        self,
+        agent: AgentChoice,
+        runner: AgentRunner,
+        policy: ApprovalPolicy,
+        as_json: bool,
+        force: bool = False,
     ) -> None:
+        self._force = force
         self._agent, self._runner, self._policy, self._as_json = agent, runner, policy, as_json
-        self._view = RunView(answers=not as_json)
+        self._view, self._grants = RunView(answers=not as_json), Grants()
         self._waiting: RunResult | None = None
         self._cancelled: RunResult | None = None
 
@@ -102,7 +109,9 @@ class Driver:
                 if as_key(typed or "") not in ("y", "yes"):
                     raise Interrupted
         return await self.follow(
-            self._runner.stream_resume(run_id, interaction_id=interaction_id, response=response)
+            self._runner.stream_resume(
+                run_id, interaction_id=interaction_id, response=response, force=self._force
+            )
         )
 
     async def _to_the_end(self, begin: Callable[[], Awaitable[RunResult]]) -> RunResult:
@@ -118,12 +127,14 @@ class Driver:
     async def _decide(self, pending: PendingInteraction) -> Response | None:
         if self._policy is ApprovalPolicy.REJECT:
             return NOBODY_TO_ASK
+        if granted := self._grants.answer(pending):
+            return granted
         show_pending(pending)
         while self._policy is ApprovalPolicy.ASK and on_a_terminal():
             if (typed := await read_line(question_for(pending))) is None:
                 break
             if response := understand(pending, typed):
-                return response
+                return self._grants.note(pending, response)
         return None
 
 

@@ -28,11 +28,22 @@ class PendingInteraction(Frozen):
     """A question's suggested answers. Any other is accepted too."""
     subject: str = ""
     """`Approve(always=True)` covers only this tool's calls with the same subject."""
+    can_be_granted: bool = False
+    """Whether an earlier `always` can stand for an answer. Never for a call that needs its own approval."""
     workspace: str
     """An approval to change things holds only here."""
     expires_at: AwareDatetime | None = None
     subagent_run_id: str | None = None
     """The child's run, if it is a subagent that asks. `call_id` is then the parent's delegation."""
+
+
+class Grant(Frozen):
+    """What an `Approve(always=True)` covers."""
+
+    agent_id: str
+    workspace: str
+    tool_name: str
+    subject: str = ""
 
 
 def _only_for_callers(init: Init) -> Init:

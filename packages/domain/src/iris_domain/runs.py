@@ -117,6 +117,8 @@ class RunResult(Frozen):
     run: Run
     text: str = ""
     """The final answer. Empty unless the run completed."""
+    partial_text: str = ""
+    """What had been streamed of the reply during which the run was stopped or failed."""
     assistant_message: AssistantMessage | None = None
     """The model's latest message in this run, however the run stands."""
     pending_interaction: PendingInteraction | None = None

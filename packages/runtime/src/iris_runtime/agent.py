@@ -11,6 +11,8 @@ from iris_domain.cleaning import Cleaner
 from iris_domain.config.agent import AgentConfig
 from iris_domain.context import ContextSource
 from iris_domain.hooks import Hook, ToolMiddleware
+from iris_domain.interactions import Response
+from iris_domain.journal.events import SubagentStarted
 from iris_domain.messages import ImageBlock
 from iris_domain.ports.clock import Clock
 from iris_domain.ports.store import Store
@@ -26,7 +28,6 @@ from iris_runtime.tools.toolbox import Toolbox
 from iris_runtime.tracing.tracer import Tracer
 
 if TYPE_CHECKING:
-    from iris_domain.journal.run_state import RunState
     from iris_runtime.journal.writer import Journal
     from iris_runtime.runs.host import Host
     from iris_runtime.subagents.tool import Child, Task
@@ -50,8 +51,8 @@ class Delegations(Protocol):
     @property
     def children(self) -> "Mapping[str, Child]": ...
 
-    async def get_ready(self, run: "RunState") -> None:
-        """Before going on with a run, so that a child which has begun isn't lost to a missing key."""
+    async def require_child(self, started: SubagentStarted, response: Response | None) -> None:
+        """Before going on with a run, so that a child which has begun isn't lost to a missing key or tool."""
         ...
 
     async def enter(

@@ -7,6 +7,7 @@ step makes two commits, both in `advance_calls`: the reply with the claim, and t
 from functools import partial
 
 from iris_domain.journal.events import ActivationPaused, InputSteered, ModelReplied
+from iris_domain.model.reply import Delta, ModelRetrying, TextDelta
 from iris_domain.runs import RunError, RunPhase, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
 from iris_runtime.cancellation import raise_if_cancelled
@@ -78,11 +79,12 @@ async def _take_step(agent: Agent, journal: Journal, progress: ProgressSink | No
     if ending := spent(journal.run):
         return ending
 
-    outcome = await ask_model(agent.model, fitted.request, progress)
+    outcome = await ask_model(agent.model, fitted.request, progress and partial(_pass_on, journal, progress))
     reply, usage = outcome.value, outcome.usage
     if isinstance(reply, RunError):
         stage_failure(journal, fitted, reply, usage)
         return None
+    journal.streamed.clear()
     replied = ModelReplied(
         step=journal.run.steps,
         request=fitted.record,
@@ -93,6 +95,14 @@ async def _take_step(agent: Agent, journal: Journal, progress: ProgressSink | No
     )
     journal.stage(replied, fitted.blobs)
     return None
+
+
+def _pass_on(journal: Journal, progress: ProgressSink, item: Delta | ModelRetrying) -> None:
+    if isinstance(item, TextDelta):
+        journal.streamed.append(item.text)
+    elif isinstance(item, ModelRetrying):
+        journal.streamed.clear()
+    progress(item)
 
 
 def _judge_answer(agent: Agent, journal: Journal, reply: ModelReplied) -> Ending | None:

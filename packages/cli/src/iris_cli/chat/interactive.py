@@ -66,16 +66,15 @@ class _Prompt:
                 await worker
 
     async def _handle_lines(self) -> None:
-        settling: asyncio.Task[None] | None = None
+        settling = asyncio.create_task(self._settle())
         try:
             while not self._chat.is_over:
                 line = await self._lines.get()
                 await (self._chat.interrupt() if line is None else self._chat.handle(line))
-                if settling is None or settling.done():
+                if settling.done():
                     settling = asyncio.create_task(self._settle())
         finally:
-            if settling:
-                settling.cancel()
+            settling.cancel()
             if self._session.app.is_running and not self._session.app.is_done:
                 self._session.app.exit(exception=EOFError)
 

@@ -2,11 +2,9 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from secrets import token_hex
 
 from iris.exceptions import IrisError, IrisNotFoundError
 from iris.harness import (
@@ -14,6 +12,7 @@ from iris.harness import (
     ContextCompacted,
     InputUndelivered,
     MaintenanceCoordinator,
+    PendingInteraction,
     Run,
     RunLimits,
     RunQueued,
@@ -25,7 +24,8 @@ from iris.harness import (
     ToolFinished,
     Usage,
 )
-from iris_cli.approvals import NOBODY_TO_ASK, Response, as_key, question_for, show_pending, understand
+from iris_cli.approvals import NOBODY_TO_ASK, Grants, Response, as_key, question_for, show_pending, understand
+from iris_cli.chat.permissions import permissions_command
 from iris_cli.chat.planning import goal_command, todo_command
 from iris_cli.driving import say_how_to_resume
 from iris_cli.exits import Status, report_failure
@@ -39,6 +39,7 @@ COMMANDS = {
     "/compact": "Summarise the earlier messages now.",
     "/todo": "Show the checklist.",
     "/goal": "Show the goal. Or: TEXT, edit TEXT, pause, resume, complete, clear.",
+    "/permissions": "List what is always approved. Or: withdraw NUMBER, withdraw all.",
     "/usage": "Show the tokens that this conversation has used.",
     "/help": "Show this.",
     "/exit": "Leave. So does Ctrl-D.",
@@ -51,7 +52,7 @@ _RECOVERY_CHOICES = {"c": "report", "continue": "report", "r": "retry", "retry":
 @dataclass(frozen=True)
 class ChatOptions:
     agent: AgentChoice
-    session_id: str
+    session_id: str | None
     limits: RunLimits
     memory_namespace: str | None
     rejects: bool
@@ -59,13 +60,18 @@ class ChatOptions:
 
 
 class ChatSession:
+    _manager: SessionManager
+    """From `begin` on."""
+
     def __init__(self, options: ChatOptions, show: Callable[[object], None]) -> None:
         self.runner: AgentRunner = options.agent.open()
         self.is_over, self.status = False, Status.COMPLETED
         self._options, self._show = options, show
-        self._manager = self._manage(options.session_id)
+        self._conversation, self._grants = AsyncExitStack(), Grants()
         self._maintenance = MaintenanceCoordinator(self.runner)
         self._waiting: RunResult | None = None
+        self._unasked: tuple[RunResult, Response] | None = None
+        """A wait that is answered without asking anyone."""
         self._left_behind: Run | None = None
         self._unknown_calls: list[str] = []
         self._compacting: asyncio.Task[ContextCompacted | None] | None = None
@@ -77,13 +83,13 @@ class ChatSession:
                 self._preparing.cancel()
                 await asyncio.wait([self._preparing])
             await self._maintenance.aclose()
-            await self._manager.aclose()
+            await self._conversation.aclose()
         if self._waiting:
             say_how_to_resume(self._options.agent, self.runner, self._waiting)
 
     @property
     def is_working(self) -> bool:
-        return self._manager.is_working
+        return self._manager.is_working or self._unasked is not None
 
     @property
     def question(self) -> str | None:
@@ -96,7 +102,10 @@ class ChatSession:
 
     async def begin(self) -> list[str]:
         """Say where the conversation stands. Returns what was typed in it before."""
-        described, session_id = self.runner.describe_configuration(), self._manager.session_id
+        described, session_id = (
+            self.runner.describe_configuration(),
+            await self._open(self._options.session_id),
+        )
         config = described.agent_config
         if described.endpoint and described.endpoint.transport == "litellm":
             self._preparing = asyncio.create_task(self._prepare())
@@ -137,8 +146,9 @@ class ChatSession:
     async def settle(self) -> None:
         """Wait until the agent is idle or needs a person."""
         await self._manager.wait()
-        while self._options.rejects and self._waiting:
-            await self._respond(self._waiting, NOBODY_TO_ASK)
+        while answer := self._unasked:
+            self._unasked = None
+            await self._respond(*answer)
             await self._manager.wait()
         if self.status is Status.WRONG_STATE and not self.question:
             # Another process got in between. It may have left a run to deal with.
@@ -154,20 +164,27 @@ class ChatSession:
         return self._compacting is not None and self._compacting.cancel()
 
     async def interrupt(self) -> None:
-        self._waiting = self._left_behind = None
+        self._waiting = self._unasked = self._left_behind = None
         try:
             await self._manager.interrupt()
         except IrisError as error:
             self.status = report_failure(error)
 
-    def _manage(self, session_id: str) -> SessionManager:
-        return SessionManager(
-            self.runner,
-            session_id,
-            limits=self._options.limits,
-            on_item=self._observe,
-            memory_namespace=self._options.memory_namespace,
+    async def _open(self, session_id: str | None, *, new: bool = False) -> str:
+        namespace = self._options.memory_namespace
+        session_id = await self.runner.open_chat(session_id, memory_namespace=namespace, new=new)
+        await self._conversation.aclose()
+        self._waiting, self._left_behind, self._grants = None, None, Grants()
+        self._manager = await self._conversation.enter_async_context(
+            SessionManager(
+                self.runner,
+                session_id,
+                limits=self._options.limits,
+                on_item=self._observe,
+                memory_namespace=namespace,
+            )
         )
+        return session_id
 
     def _observe(self, item: object) -> None:
         self._show(item)
@@ -175,14 +192,23 @@ class ChatSession:
             case RunResult():
                 self.status = status_of(item)
                 if item.pending_interaction:
-                    self._waiting = item
-                    show_pending(item.pending_interaction)
+                    self._ask(item, item.pending_interaction)
                 elif item.error:
                     say(item.error.message, "yellow" if item.run.stop_reason == "cancelled" else "red")
             case InputUndelivered():
                 say(f"Not sent: {one_line(item.text, 200)}", "yellow")
             case Exception():
                 self.status = report_failure(item)
+
+    def _ask(self, waiting: RunResult, pending: PendingInteraction) -> None:
+        if granted := self._grants.answer(pending):
+            self._unasked = (waiting, granted)
+            return
+        show_pending(pending)
+        if self._options.rejects:
+            self._unasked = (waiting, NOBODY_TO_ASK)
+        else:
+            self._waiting = waiting
 
     async def _look_for_an_unfinished_run(self) -> None:
         for run in await self.runner.list_runs(self._manager.session_id, limit=1):
@@ -225,7 +251,7 @@ class ChatSession:
     async def _answer(self, waiting: RunResult, line: str) -> None:
         pending = waiting.pending_interaction
         if pending and (response := understand(pending, line)):
-            await self._respond(waiting, response)
+            await self._respond(waiting, self._grants.note(pending, response))
 
     async def _respond(self, waiting: RunResult, response: Response) -> None:
         assert waiting.pending_interaction is not None
@@ -252,10 +278,11 @@ class ChatSession:
             case "/new" | "/compact" if self.is_working:
                 say("A run is at work. Wait for it, or cancel it with Ctrl-C.", "yellow")
             case "/new":
-                await self._manager.aclose()
-                self._waiting = self._left_behind = None
-                self._manager = self._manage(f"chat-{time.strftime('%Y%m%d-%H%M%S')}-{token_hex(2)}")
-                say(f"New conversation. To come back to it: --session-id {self._manager.session_id}", "dim")
+                old = self._manager.session_id
+                new = await self._open(None, new=True)
+                say(f"New conversation {new}. For the old one: --session-id {old}", "dim")
+            case "/permissions":
+                await permissions_command(self.runner, self._manager.session_id, self._grants, text)
             case "/compact":
                 await self._compact()
             case "/todo":
@@ -267,7 +294,7 @@ class ChatSession:
                 used = sum((run.usage for run in runs), Usage())
                 say(f"{count(len(runs), 'run')}: {describe_usage(used)}")
             case "/help":
-                say("\n".join([*(f"{command:<12}{what}" for command, what in COMMANDS.items()), _KEYS]))
+                say("\n".join([*(f"{command:<14}{what}" for command, what in COMMANDS.items()), _KEYS]))
             case "/exit":
                 self.is_over = True
             case _:

@@ -112,7 +112,9 @@ def transcribe(
 
 def chat(
     config: ConfigPath,
-    session_id: Annotated[str, typer.Option(help="The conversation to go on with.")] = "cli",
+    session_id: Annotated[
+        str | None, typer.Option(help="The conversation to go on with. Default: this agent's latest chat.")
+    ] = None,
     max_steps: MaxSteps = 50,
     max_tokens: MaxTokens = None,
     memory_namespace: MemoryNamespace = None,
@@ -149,6 +151,9 @@ def resume(
     reason: Annotated[
         str, typer.Option(help="With --reject: what the model is told.", show_default=False)
     ] = "",
+    force: Annotated[
+        bool, typer.Option("--force", help="Answer the run of an agent with another name.")
+    ] = False,
     on_approval: OnApproval = ApprovalPolicy.ASK,
     no_tools: NoTools = False,
     model: Model = None,
@@ -171,7 +176,7 @@ def resume(
     if (always and not approve) or (reason and not reject):
         raise typer.BadParameter("--always goes with --approve, and --reason with --reject")
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
-    driver = Driver(agent, agent.open_stored(), on_approval, as_json)
+    driver = Driver(agent, agent.open_stored(), on_approval, as_json, force)
     driver.drive(lambda: driver.resume(run_id, interaction, responses[0] if responses else None))
 
 
@@ -179,7 +184,9 @@ def recover(
     config: ConfigPath,
     run_id: RunId,
     on_unknown: OnUnknown = UnknownOutcome.STOP,
-    force: Annotated[bool, typer.Option("--force", help="Displace a process that is still alive.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Displace a live process, or take another agent's run.")
+    ] = False,
     on_approval: OnApproval = ApprovalPolicy.ASK,
     no_tools: NoTools = False,
     model: Model = None,
@@ -194,7 +201,7 @@ def recover(
 
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
     runner = agent.open_stored()
-    driver = Driver(agent, runner, on_approval, as_json)
+    driver = Driver(agent, runner, on_approval, as_json, force)
     driver.drive(lambda: driver.follow(runner.stream_recover(run_id, on_unknown=on_unknown, force=force)))
 
 

@@ -134,6 +134,10 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
             yield _Headline("steered", event.message.text)
         case harness.ReminderAdded():
             yield _Headline("reminded", event.message.text)
+        case harness.EndingNoted() if event.partial_text:
+            yield _Headline("partial", event.partial_text, "yellow")
+        case harness.GrantsWithdrawn():
+            yield _Headline("withdrawn", ", ".join(grant.tool_name for grant in event.grants), "yellow")
         case harness.GoalChanged():
             yield _Headline("goal", event.goal.status if event.goal else "cleared", "magenta")
         case harness.CancelRequested():

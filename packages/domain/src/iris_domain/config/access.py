@@ -6,6 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from iris_domain.config.fields import (
+    ADDED_LATER,
     PathText,
     PositiveCount,
     PositiveNumber,
@@ -81,9 +82,16 @@ class DockerConfig(Section):
     environment: dict[str, str] = Field(default_factory=dict)
 
 
+def _variable_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise rule_error("must be one variable's name, such as GITHUB_TOKEN, with no value or wildcard")
+    return name
+
+
 class CommandConfig(Section):
     """Where commands run. It registers no tool by itself."""
 
     mode: CommandMode = CommandMode.NATIVE
     timeout_seconds: PositiveNumber = 120.0
+    pass_env: Annotated[tuple[Annotated[str, AfterValidator(_variable_name)], ...], ADDED_LATER] = ()
     docker: DockerConfig = Field(default_factory=defaults_of(DockerConfig))

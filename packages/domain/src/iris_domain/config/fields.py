@@ -68,6 +68,22 @@ def defaults_of(section: type[SomeSection]) -> Callable[[], SomeSection]:
     return lambda: cast(SomeSection, section.model_construct())
 
 
+ADDED_LATER = object()
+"""Marks a key that the first release lacked. At its default, it doesn't move an agent's snapshot id."""
+
+
+def unused_additions(section: Section) -> dict[str, Any]:
+    """For `model_dump(exclude=...)`."""
+    unused: dict[str, Any] = {}
+    for name, field in type(section).model_fields.items():
+        value = getattr(section, name)
+        if ADDED_LATER in field.metadata and value == field.get_default(call_default_factory=True):
+            unused[name] = True
+        elif isinstance(value, Section):
+            unused[name] = unused_additions(value)
+    return unused
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise rule_error("must be a number")

@@ -7,19 +7,29 @@ version that is written, and old records are passed through it as they are read.
 import json
 from collections.abc import Callable
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from iris_domain.errors import IrisStoreError
-from iris_domain.journal.events import STORED_EVENTS, Event, kind_of
+from iris_domain.journal.base import EVENT_TYPES
+from iris_domain.journal.events import Event
 from iris_domain.ports.store import Record
 from iris_domain.values import json_bytes
 
 Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
 
-# For each kind, the steps from version 1 to 2, from 2 to 3, and so on.
-UPGRADES: dict[str, tuple[Upgrade, ...]] = {}
 
-_TYPES = {kind_of(event): event for event in STORED_EVENTS}
+def _fields_added(fields: dict[str, Any]) -> dict[str, Any]:
+    """They have defaults. The new version tells an older Iris that the record is not damaged."""
+    return fields
+
+
+# For each kind, the steps from version 1 to 2, from 2 to 3, and so on.
+UPGRADES: dict[str, tuple[Upgrade, ...]] = {
+    "history.copied": (_fields_added,),
+    "interaction.requested": (_fields_added,),
+}
+
 _KEPT_BY_THE_STORE = {"kind", "event_id", "session_id", "sequence"}
 
 
@@ -32,21 +42,16 @@ def encode(event: Event) -> Record:
 @cache
 def _left_out(event: type[Event], kind: str) -> set[str]:
     """What a subclass adds to a stored event is kept in blobs."""
-    return _KEPT_BY_THE_STORE | (event.model_fields.keys() - _TYPES.get(kind, event).model_fields.keys())
-
-
-@cache
-def _maintenance_types() -> dict[str, type[Event]]:
-    """Most processes never read one, and so need not make these classes."""
-    from iris_domain.journal.maintenance import MAINTENANCE_EVENTS
-
-    return {kind_of(event): event for event in MAINTENANCE_EVENTS}
+    return _KEPT_BY_THE_STORE | (event.model_fields.keys() - EVENT_TYPES[kind].model_fields.keys())
 
 
 def decode(record: Record, session_id: str, sequence: int) -> Event:
     place = f"Record {sequence} of conversation '{session_id}'"
     upgrades = UPGRADES.get(record.kind, ())
-    event = _TYPES.get(record.kind) or _maintenance_types().get(record.kind)
+    if record.kind not in EVENT_TYPES:
+        # Most processes never read one of these, and so need not make their classes.
+        import_module("iris_domain.journal.maintenance")
+    event = EVENT_TYPES.get(record.kind)
     if event is None or record.version > 1 + len(upgrades):
         raise IrisStoreError(
             f"{place} ({record.kind}, version {record.version}) was written by a newer Iris. Upgrade Iris."

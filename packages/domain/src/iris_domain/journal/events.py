@@ -7,8 +7,10 @@ from pydantic import AwareDatetime, JsonValue
 
 from iris_domain.documents import SourceDocument
 from iris_domain.goals import Goal
-from iris_domain.interactions import PendingInteraction, Response
+from iris_domain.interactions import Grant, PendingInteraction, Response
+from iris_domain.journal.base import Decision, MessageEvent, Outcome
 from iris_domain.journal.base import Event as Event
+from iris_domain.journal.base import kind_of as kind_of
 from iris_domain.journal.requests import RequestRecord
 from iris_domain.journal.window import Window
 from iris_domain.messages import Artifact, AssistantMessage, Message, ToolMessage, UserMessage
@@ -18,7 +20,7 @@ from iris_domain.runs import RunError, RunLimits, StopReason, UnknownOutcomePoli
 from iris_domain.values import Frozen
 
 
-class _RunInput(Event):
+class _RunInput(Decision):
     agent_id: str
     message: UserMessage
     limits: RunLimits
@@ -32,7 +34,7 @@ class QueuePlace(Frozen):
     at: AwareDatetime
 
 
-class RunStarted(_RunInput):
+class RunStarted(_RunInput, MessageEvent):
     kind: Literal["run.started"] = "run.started"
     parent_run_id: str | None = None
     goal_id: str | None = None
@@ -59,7 +61,7 @@ class ActivationCause(StrEnum):
     """Only to end a run that is cancelled or out of time, and that nobody is working on."""
 
 
-class ActivationStarted(Event):
+class ActivationStarted(Decision):
     """A process took the lease and began to work on the run. The lease's epoch is this `sequence`."""
 
     kind: Literal["activation.started"] = "activation.started"
@@ -68,13 +70,13 @@ class ActivationStarted(Event):
     on_unknown: UnknownOutcomePolicy | None = None
 
 
-class ActivationPaused(Event):
+class ActivationPaused(Decision):
     """The process gave up the lease between two steps, so nothing is unknown."""
 
     kind: Literal["activation.paused"] = "activation.paused"
 
 
-class StoredConfiguration(Event):
+class StoredConfiguration(Decision):
     """`ConfigurationApplied` as it is stored. The fold needs no more, and a blob is stored once."""
 
     kind: Literal["configuration.applied"] = "configuration.applied"
@@ -93,7 +95,7 @@ class ConfigurationApplied(StoredConfiguration):
     configuration: EffectiveConfiguration
 
 
-class StoredAdoption(Event):
+class StoredAdoption(Outcome):
     """`SourceAdopted` as it is stored, with a blob for each document."""
 
     kind: Literal["source.adopted"] = "source.adopted"
@@ -113,7 +115,7 @@ class SourceAdopted(StoredAdoption):
     documents: tuple[SourceDocument, ...]
 
 
-class ModelReplied(Event):
+class ModelReplied(Outcome, MessageEvent):
     kind: Literal["model.replied"] = "model.replied"
     step: int
     request: RequestRecord
@@ -125,7 +127,7 @@ class ModelReplied(Event):
     """Of the last attempt alone, if others were counted too."""
 
 
-class ModelFailed(Event):
+class ModelFailed(Outcome):
     kind: Literal["model.failed"] = "model.failed"
     step: int
     request: RequestRecord
@@ -135,7 +137,7 @@ class ModelFailed(Event):
     """The provider refused the request's length or its images. The run goes on, with less."""
 
 
-class ContextTrimmed(Event):
+class ContextTrimmed(Decision):
     """From here on, requests carry some results as a preview and a reference."""
 
     kind: Literal["context.trimmed"] = "context.trimmed"
@@ -144,7 +146,7 @@ class ContextTrimmed(Event):
     tokens_after: int
 
 
-class ContextCompacted(Event):
+class ContextCompacted(Decision):
     """From here on, requests carry a summary in place of the messages before `window.start`."""
 
     kind: Literal["context.compacted"] = "context.compacted"
@@ -155,7 +157,7 @@ class ContextCompacted(Event):
     tokens_after: int
 
 
-class CompactionFailed(Event):
+class CompactionFailed(Outcome):
     """It changes no history."""
 
     kind: Literal["compaction.failed"] = "compaction.failed"
@@ -163,15 +165,17 @@ class CompactionFailed(Event):
     usage: Usage
 
 
-class OutputRejected(Event):
+class OutputRejected(Decision, MessageEvent):
     """The answer didn't fit `response_format`. The message asks the model to mend it."""
+
+    is_iris_speaking = True
 
     kind: Literal["output.rejected"] = "output.rejected"
     problem: str
     message: UserMessage
 
 
-class ToolClaimed(Event):
+class ToolClaimed(Decision):
     """Durable before the call's body starts. With no result after it, the outcome is unknown."""
 
     kind: Literal["tool.claimed"] = "tool.claimed"
@@ -180,7 +184,7 @@ class ToolClaimed(Event):
     repeatable: bool
 
 
-class ToolFinished(Event):
+class ToolFinished(Outcome, MessageEvent):
     kind: Literal["tool.finished"] = "tool.finished"
     message: ToolMessage
     notes: dict[str, str] | None = None
@@ -191,7 +195,7 @@ class ToolFinished(Event):
     """A `ToolFeedback` follows, unless the run is stopped first."""
 
 
-class ToolFeedback(Event):
+class ToolFeedback(Outcome):
     """The `tool.after` hooks have seen a result. What they said joins it, before any request carries it."""
 
     kind: Literal["tool.feedback"] = "tool.feedback"
@@ -199,7 +203,7 @@ class ToolFeedback(Event):
     texts: tuple[str, ...]
 
 
-class SubagentStarted(Event):
+class SubagentStarted(Decision):
     """Durable with the call's claim. The child's own events are in its own conversation."""
 
     kind: Literal["subagent.started"] = "subagent.started"
@@ -209,7 +213,7 @@ class SubagentStarted(Event):
     child_run_id: str
 
 
-class SubagentReturned(Event):
+class SubagentReturned(Outcome):
     """The child has ended, or waits for a person."""
 
     kind: Literal["subagent.returned"] = "subagent.returned"
@@ -218,12 +222,12 @@ class SubagentReturned(Event):
     """What it has used since it last returned."""
 
 
-class InteractionRequested(Event):
+class InteractionRequested(Decision):
     kind: Literal["interaction.requested"] = "interaction.requested"
     interaction: PendingInteraction
 
 
-class InteractionResolved(Event):
+class InteractionResolved(Decision):
     kind: Literal["interaction.resolved"] = "interaction.resolved"
     interaction_id: str
     call_id: str
@@ -231,22 +235,31 @@ class InteractionResolved(Event):
     response: Response
 
 
-class InputSteered(Event):
+class GrantsWithdrawn(Decision):
+    """These calls are asked about again. It belongs to no run, and anyone may append it."""
+
+    kind: Literal["grants.withdrawn"] = "grants.withdrawn"
+    grants: tuple[Grant, ...]
+
+
+class InputSteered(Outcome, MessageEvent):
     """Input that joined a run while it was at work."""
 
     kind: Literal["input.steered"] = "input.steered"
     message: UserMessage
 
 
-class ReminderAdded(Event):
+class ReminderAdded(Decision, MessageEvent):
     """The model had answered, and is asked to look at something before the run ends."""
+
+    is_iris_speaking = True
 
     kind: Literal["reminder.added"] = "reminder.added"
     source: str
     message: UserMessage
 
 
-class OverviewEntered(Event):
+class OverviewEntered(Outcome):
     """From here on, the requests of runs that may read these namespaces carry this text."""
 
     kind: Literal["overview.entered"] = "overview.entered"
@@ -254,14 +267,14 @@ class OverviewEntered(Event):
     text: str
 
 
-class GoalChanged(Event):
+class GoalChanged(Decision):
     """By a person. It belongs to no run, and anyone may append it."""
 
     kind: Literal["goal.changed"] = "goal.changed"
     goal: Goal | None = None
 
 
-class CancelRequested(Event):
+class CancelRequested(Decision):
     """Anyone may append it, without the lease."""
 
     kind: Literal["cancel.requested"] = "cancel.requested"
@@ -269,7 +282,7 @@ class CancelRequested(Event):
     actor: str | None = None
 
 
-class HistoryCopied(Event):
+class HistoryCopied(Decision):
     """The first event of a fork. It belongs to no run."""
 
     kind: Literal["history.copied"] = "history.copied"
@@ -281,55 +294,38 @@ class HistoryCopied(Event):
     summary: str
     measured: tuple[int, int] | None = None
     notes: dict[str, str]
+    memory_namespace: str | None = None
 
 
-class ForkCreated(Event):
+class ForkCreated(Decision):
     """In each ancestor of a fork, so that deleting one can say where its text lives on."""
 
     kind: Literal["fork.created"] = "fork.created"
     fork_session_id: str
 
 
-class RunFinished(Event):
+class ChatOpened(Decision):
+    """In the journal of chats: which conversation a chat went on with."""
+
+    kind: Literal["chat.opened"] = "chat.opened"
+    chat_session_id: str
+    scope: str
+    memory_namespace: str | None = None
+
+
+class EndingNoted(Decision, MessageEvent):
+    """The run was stopped, or failed. The message says so, so that the model doesn't take its input up."""
+
+    is_iris_speaking = True
+
+    kind: Literal["ending.noted"] = "ending.noted"
+    message: AssistantMessage | UserMessage
+    partial_text: str = ""
+    """What had been streamed of an unfinished reply. The message begins with it."""
+
+
+class RunFinished(Decision):
     kind: Literal["run.finished"] = "run.finished"
     stop_reason: StopReason
     error: RunError | None = None
     output: JsonValue = None
-
-
-STORED_EVENTS: tuple[type[Event], ...] = (
-    RunQueued,
-    RunStarted,
-    ActivationStarted,
-    ActivationPaused,
-    StoredConfiguration,
-    StoredAdoption,
-    ModelReplied,
-    ModelFailed,
-    ContextTrimmed,
-    ContextCompacted,
-    CompactionFailed,
-    OutputRejected,
-    ToolClaimed,
-    ToolFinished,
-    ToolFeedback,
-    SubagentStarted,
-    SubagentReturned,
-    InteractionRequested,
-    InteractionResolved,
-    InputSteered,
-    ReminderAdded,
-    OverviewEntered,
-    GoalChanged,
-    CancelRequested,
-    HistoryCopied,
-    ForkCreated,
-    RunFinished,
-)
-
-# Each of these adds its `message` to the history.
-MESSAGE_EVENTS = (RunStarted, ModelReplied, ToolFinished, OutputRejected, InputSteered, ReminderAdded)
-
-
-def kind_of(event: type[Event]) -> str:
-    return str(event.model_fields["kind"].default)

@@ -4,13 +4,14 @@ from dataclasses import dataclass, field
 
 from iris_domain.errors import ModelErrorCode
 from iris_domain.goals import REPORT_NOTE, Goal, GoalReport
-from iris_domain.interactions import Approve
+from iris_domain.interactions import Approve, Grant
+from iris_domain.journal.base import MessageEvent
 from iris_domain.journal.events import (
-    MESSAGE_EVENTS,
     ContextCompacted,
     ContextTrimmed,
     Event,
     GoalChanged,
+    GrantsWithdrawn,
     HistoryCopied,
     InputSteered,
     InteractionResolved,
@@ -56,8 +57,8 @@ class Conversation:
     notes: dict[str, str] = field(default_factory=dict)
     wire_ids: set[str] = field(default_factory=set)
     """Those in the window."""
-    always_approved: set[tuple[str, str, str, str]] = field(default_factory=set)
-    """Each agent, workspace, tool and subject that a person has approved for the whole conversation."""
+    grants: list[Grant] = field(default_factory=list)
+    memory_namespace: str | None = None
     ancestors: tuple[str, ...] = ()
     overview: OverviewEntered | None = None
     is_overview_due: bool = True
@@ -76,6 +77,8 @@ class Conversation:
 
     def apply(self, event: Event) -> None:
         self.version, self.last_event_id = event.sequence, event.event_id
+        if isinstance(event, RunQueued | RunStarted | HistoryCopied):
+            self.memory_namespace = event.memory_namespace or self.memory_namespace
         if self.queued.pop(event.run_id, None) and isinstance(event, RunFinished):
             return
         match event:
@@ -96,8 +99,15 @@ class Conversation:
             case InteractionResolved(response=Approve(always=True)) if self.run and self.run.pending:
                 # A child's tool is not the parent's, whatever its name.
                 if (asked := self.run.pending).subagent_run_id is None:
-                    agent_id = self.run.started.agent_id
-                    self.always_approved.add((agent_id, asked.workspace, event.tool_name, asked.subject))
+                    grant = Grant(
+                        agent_id=self.run.started.agent_id,
+                        workspace=asked.workspace,
+                        tool_name=event.tool_name,
+                        subject=asked.subject,
+                    )
+                    self.grants = list(dict.fromkeys([*self.grants, grant]))
+            case GrantsWithdrawn():
+                self.grants = [grant for grant in self.grants if grant not in event.grants]
             case RunFinished(error=RunError(code=ModelErrorCode.CONTEXT_OVERFLOW)):
                 # If that figure is what stops each request, no request would ever correct it.
                 self.measured = None
@@ -110,7 +120,7 @@ class Conversation:
                 self.ancestors, self.measured = event.ancestors, event.measured
                 self._move(event.window, event.summary)
         self._apply_long_term(event)
-        if isinstance(event, MESSAGE_EVENTS):
+        if isinstance(event, MessageEvent):
             self.messages.append(event.message)
         if self.run and event.run_id == self.run.run_id:
             self.run.apply(event)

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
-from iris_domain.journal.base import Event
+from iris_domain.journal.base import Decision, Event
 from iris_domain.memory import Citation, MemoryItem
 from iris_domain.model.reply import Usage
 from iris_domain.revisions import Revision
@@ -33,7 +33,7 @@ class Observation(Frozen):
     citations: tuple[Citation, ...]
 
 
-class CycleStarted(Event):
+class CycleStarted(Decision):
     """The lease's epoch is this `sequence`."""
 
     kind: Literal["cycle.started"] = "cycle.started"
@@ -42,13 +42,13 @@ class CycleStarted(Event):
     configuration_snapshot_id: str
 
 
-class MaterialObserved(Event):
+class MaterialObserved(Decision):
     kind: Literal["material.observed"] = "material.observed"
     material: tuple[Material, ...]
     observations: tuple[Observation, ...] = ()
 
 
-class ChangeProposed(Event):
+class ChangeProposed(Decision):
     """What it uses up counts as done only once it is settled as applied."""
 
     kind: Literal["change.proposed"] = "change.proposed"
@@ -58,14 +58,14 @@ class ChangeProposed(Event):
     revisions: tuple[Revision, ...] = ()
 
 
-class ChangeSettled(Event):
+class ChangeSettled(Decision):
     kind: Literal["change.settled"] = "change.settled"
     applied: bool
     skipped: tuple[str, ...] = ()
     """The revisions whose files a person had changed meanwhile."""
 
 
-class OperationFailed(Event):
+class OperationFailed(Decision):
     """Its material stays pending."""
 
     kind: Literal["operation.failed"] = "operation.failed"
@@ -75,19 +75,9 @@ class OperationFailed(Event):
     """The ids of its runs or observations."""
 
 
-class CycleFinished(Event):
+class CycleFinished(Decision):
     kind: Literal["cycle.finished"] = "cycle.finished"
     usage: Usage
-
-
-MAINTENANCE_EVENTS: tuple[type[Event], ...] = (
-    CycleStarted,
-    MaterialObserved,
-    ChangeProposed,
-    ChangeSettled,
-    OperationFailed,
-    CycleFinished,
-)
 
 
 @dataclass

@@ -14,6 +14,7 @@ from iris_domain.journal.events import (
     CompactionFailed,
     ContextCompacted,
     ContextTrimmed,
+    EndingNoted,
     Event,
     InputSteered,
     InteractionRequested,
@@ -83,6 +84,7 @@ class RunState:
     responses: dict[str, Response] = field(default_factory=dict)
     cancellation: CancelRequested | None = None
     artifacts: list[Artifact] = field(default_factory=list)
+    partial_text: str = ""
     finished: RunFinished | None = None
 
     @classmethod
@@ -172,6 +174,8 @@ class RunState:
                 self.answered = self.output_rejected = False
             case CancelRequested():
                 self.cancellation = self.cancellation or event
+            case EndingNoted():
+                self.partial_text = event.partial_text
             case RunFinished():
                 self.finished, self.pending, self.phase = event, None, RunPhase.TERMINAL
 
@@ -198,6 +202,7 @@ class RunState:
         return RunResult(
             run=run,
             text=message.text if message and run.stop_reason is StopReason.COMPLETED else "",
+            partial_text=self.partial_text,
             assistant_message=message,
             pending_interaction=self.pending if self.phase is RunPhase.WAITING else None,
             error=self.finished.error if self.finished else None,

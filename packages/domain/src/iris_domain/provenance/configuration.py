@@ -3,7 +3,7 @@
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.model import Transport
@@ -72,3 +72,5 @@ class EffectiveConfiguration(Frozen):
     prepared: bool = False
     dependencies: tuple[Dependency, ...]
     value_origins: dict[str, ValueOrigin]
+    fingerprints: dict[str, str] = Field(default_factory=dict)
+    """A hash for each set of hidden options, and each subagent's snapshot id."""

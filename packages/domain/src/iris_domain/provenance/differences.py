@@ -54,7 +54,7 @@ def _values(configuration: EffectiveConfiguration) -> dict[str, Any]:
         adapters.setdefault(dependency.kind, []).append(f"{dependency.type_name} ({dependency.origin})")
     return {
         **dict(leaves(fields["agent_config"])),
-        **dict(leaves({name: fields[name] for name in ("workspace", "endpoint")})),
+        **dict(leaves({name: fields[name] for name in ("workspace", "endpoint", "fingerprints")})),
         **_tools("tool_catalog", fields["tool_catalog"]),
         **{f"skill_catalog.{skill.name}": skill.description for skill in configuration.skill_catalog},
         **{f"dependencies.{kind}": ", ".join(names) for kind, names in adapters.items()},

@@ -25,6 +25,8 @@ def stage_failure(journal: Journal, sent: Assembled, error: RunError, usage: Usa
         step=journal.run.steps, request=sent.record, error=error, usage=usage, retried=retried
     )
     journal.stage(failed, sent.blobs)
+    if retried:
+        journal.streamed.clear()
     if window:
         before, after = (
             estimate_messages(w.show(conversation.messages)) for w in (conversation.window, window)

@@ -8,6 +8,7 @@ from iris_domain.journal.codec import decode
 from iris_domain.journal.events import SubagentStarted, kind_of
 from iris_domain.ports.store import Lease, RunQuery, RunRow, Store
 from iris_domain.runs import RunPhase
+from iris_runtime.chats import CHATS
 from iris_runtime.copying.transfer import PAGE_RECORDS, Transfer
 from iris_runtime.copying.unfinished import UNFINISHED_COPY
 from iris_runtime.journal.reader import read_records, read_rows
@@ -44,7 +45,7 @@ class JournalCopy:
         after = ""
         while page := await self._source.list_sessions(after=after):
             for after in page:
-                if not after.startswith(TURNS_PREFIX):
+                if not after.startswith(TURNS_PREFIX) and after != CHATS:
                     yield after
 
     async def _families(self, session_ids: Sequence[str]) -> AsyncIterator[str]:

@@ -2,23 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from datetime import timedelta
-from typing import Self
+from typing import Self, TypeVar
 
 from iris_domain.errors import IrisConflictError, IrisLeaseError, IrisStoreError, IrisVersionConflictError
+from iris_domain.journal.base import Decision, Outcome
 from iris_domain.journal.codec import encode
-from iris_domain.journal.events import (
-    ActivationStarted,
-    CompactionFailed,
-    Event,
-    InputSteered,
-    ModelFailed,
-    ModelReplied,
-    OverviewEntered,
-    StoredAdoption,
-    SubagentReturned,
-    ToolFeedback,
-    ToolFinished,
-)
+from iris_domain.journal.events import ActivationStarted, Event
 from iris_domain.journal.fold import Conversation
 from iris_domain.journal.run_state import RunState
 from iris_domain.ports.clock import Clock
@@ -30,18 +19,8 @@ from iris_runtime.ids import new_event_id
 from iris_runtime.journal.opening import open_conversation
 from iris_runtime.journal.reader import read_events
 
-# These say what has happened, and stay true whatever others wrote. All other events are decisions.
-_OBSERVATIONS = (
-    ModelReplied,
-    ModelFailed,
-    ToolFinished,
-    ToolFeedback,
-    InputSteered,
-    StoredAdoption,
-    SubagentReturned,
-    CompactionFailed,
-    OverviewEntered,
-)
+SomeEvent = TypeVar("SomeEvent", bound=Event)
+
 # After a longer pause the process may have been frozen, and displaced meanwhile.
 _TRUST_LEASE_FOR = timedelta(seconds=1)
 
@@ -64,9 +43,11 @@ class Journal:
         self.session_id, self.run_id, self.conversation = session_id, run_id, conversation
         self.lease: Lease | None = None
         self.is_displaced = False
+        self.streamed: list[str] = []
+        """The text so far of a reply that is not whole. It is stored only if the run ends without it."""
         self.version = conversation.version
         self._store, self._clock, self.publish = store, clock, publish
-        self._staged: list[Event] = []
+        self._staged: list[Outcome | Decision] = []
         self._blobs: dict[str, bytes] = {}
         self._stored_blobs: set[str] = set()
         self._lease_action = LeaseAction.KEEP
@@ -96,7 +77,7 @@ class Journal:
         """Whether this writer's activation is committed."""
         return self.lease is not None and self._lease_action is LeaseAction.KEEP
 
-    def stage(self, event: Event, blobs: Mapping[str, bytes] | None = None) -> None:
+    def stage(self, event: Outcome | Decision, blobs: Mapping[str, bytes] | None = None) -> None:
         event = stamped(event, self._clock, self.session_id, self.run_id, self.conversation.version + 1)
         self.conversation.apply(event)
         self._staged.append(event)
@@ -113,7 +94,7 @@ class Journal:
         """Make what is staged durable.
 
         Returns False if someone else wrote first. Their events are then folded in, the staged
-        observations are committed, and the staged decisions are dropped, to be made again.
+        outcomes are committed, and the staged decisions are dropped, to be made again.
         Raises `IrisLeaseError` if this writer has been displaced.
         """
         decisions_stand = await self.catch_up() if self._unacknowledged else True
@@ -167,7 +148,7 @@ class Journal:
         self.conversation = await open_conversation(self._store, self.session_id)
         undecided, self._staged, self.version = self._staged, [], self.conversation.version
         for event in undecided:
-            if isinstance(event, _OBSERVATIONS):
+            if isinstance(event, Outcome):
                 self.stage(event)
         return len(self._staged) == len(undecided)
 
@@ -202,7 +183,7 @@ class Journal:
             self.publish(event)
 
 
-def stamped(event: Event, clock: Clock, session_id: str, run_id: str, sequence: int) -> Event:
+def stamped(event: SomeEvent, clock: Clock, session_id: str, run_id: str, sequence: int) -> SomeEvent:
     """An event that is staged again keeps its id and its time."""
     event_id, at = (event.event_id, event.at) if event.event_id else (new_event_id(), clock.now())
     return replaced(event, session_id=session_id, run_id=run_id, sequence=sequence, event_id=event_id, at=at)

@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from iris_domain.errors import IrisConfigError
-from iris_domain.journal.events import MESSAGE_EVENTS, ModelFailed, ModelReplied, RunStarted
+from iris_domain.journal.base import MessageEvent
+from iris_domain.journal.events import ModelFailed, ModelReplied, RunStarted
 from iris_domain.journal.maintenance import Material
 from iris_domain.journal.window import reference
 from iris_domain.memory import Citation
@@ -20,7 +21,6 @@ from iris_runtime.maintenance.cycle import Cycle, UnusableAnswer
 _PASSAGE_TOKENS, _RESULT_TOKENS = 1000, 400
 # What these give is not new evidence. Nor is what Iris or the model itself said.
 _ECHOES = ("memory_", "load_skill", "context_read", "context_search", "get_goal")
-_IRIS_SPEAKING = ("output.rejected", "reminder.added")
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ async def _pending_runs(cycle: Cycle, wanted: Callable[[Run], bool]) -> list[tup
 
 async def _passages(cycle: Cycle, row: RunRow) -> list[Passage]:
     events = [event async for event in read_run_events(cycle.agent.store, row)]
-    said = [event for event in events if isinstance(event, MESSAGE_EVENTS)]
+    said = [event for event in events if isinstance(event, MessageEvent)]
     # A step's record says how long the history was by then.
     step = next((event for event in events if isinstance(event, ModelReplied | ModelFailed)), None)
     first = step.request.end - sum(event.sequence < step.sequence for event in said) if step else None
@@ -123,7 +123,7 @@ async def _passages(cycle: Cycle, row: RunRow) -> list[Passage]:
         message = event.message
         if isinstance(event, RunStarted) and event.goal_id:
             passages.append(Passage("goal", at_most(message.text, _RESULT_TOKENS), None))
-        elif event.kind not in _IRIS_SPEAKING and not _is_an_echo(message, calls, skills_root):
+        elif not event.is_iris_speaking and not _is_an_echo(message, calls, skills_root):
             ref = None if first is None else reference(first + offset)
             passages += _split(message, Citation(session_id=row.session_id, run_id=row.run_id, ref=ref))
     return passages

@@ -121,6 +121,9 @@ def unfinished_reply_error(reason: FinishReason) -> RunError | None:
 async def _attempt(caller: ModelCaller, request: ModelRequest, progress: ProgressSink | None) -> ModelReply:
     deltas = _CleanDeltas(caller.cleaner, progress) if progress else None
     seconds = caller.config.timeout
+    if request.extra_body != caller.config.extra_body:
+        # A credential in it is masked in the record, and the provider needs the real one.
+        request = request.model_copy(update={"extra_body": caller.config.extra_body})
     asking = partial(caller.client.complete, request, deltas.add if deltas else None)
     try:
         async with asyncio.timeout(seconds):

@@ -1,11 +1,15 @@
 """One stretch of work on a run, under the conversation's lease."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 
 from iris_domain.errors import IrisConfigError, IrisLeaseError, IrisStoreError
-from iris_domain.journal.events import ActivationCause, ActivationStarted, CancelRequested, Event
+from iris_domain.journal.events import (
+    ActivationCause,
+    ActivationStarted,
+    CancelRequested,
+    InteractionResolved,
+)
 from iris_domain.runs import RunPhase, RunResult, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
 from iris_runtime.hooks.firing import announce_start
@@ -15,6 +19,7 @@ from iris_runtime.journal.writer import Journal
 from iris_runtime.loop import run_loop
 from iris_runtime.provenance.recording import stage_configuration
 from iris_runtime.runs.ending import Ending, end_run
+from iris_runtime.runs.fitness import require_its_tools
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import cancelled, stop_due
 from iris_runtime.runs.watch import LEASE_SECONDS, Interruption, watched
@@ -38,20 +43,20 @@ async def activate(
     cause: ActivationCause,
     *,
     on_unknown: UnknownOutcomePolicy | None = None,
-    along_with: Sequence[Event] = (),
+    answer: InteractionResolved | None = None,
 ) -> RunResult | None:
     """Take the lease from any holder, and work until the run waits or ends.
 
     Returns None, having done nothing, if the journal has moved on since it was folded.
     """
-    if cause is not ActivationCause.CLOSE:
-        await agent.delegations.get_ready(journal.run)
+    if cause is not ActivationCause.CLOSE and not stop_due(journal.run, agent.clock.now()):
+        await require_its_tools(agent, journal.run, answer.response if answer else None)
     with agent.holders.new() as holder:
         event = ActivationStarted(activation_id=new_id("act"), cause=cause, on_unknown=on_unknown)
         journal.stage_activation(event, holder, LEASE_SECONDS)
         stage_configuration(agent, journal)
-        for other in along_with:
-            journal.stage(other)
+        if answer:
+            journal.stage(answer)
         try:
             snapshot_id = agent.describe().configuration_snapshot_id
             with agent.tracer.activation(

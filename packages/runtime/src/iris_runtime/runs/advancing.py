@@ -16,6 +16,7 @@ from iris_runtime.log import log_failure
 from iris_runtime.runs.activation import activate, has_live_holder
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import carry_on
+from iris_runtime.runs.fitness import WrongRunner
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
 
@@ -34,8 +35,12 @@ async def advance_session(
             if (run := await _due_run(agent, session_id, journal.conversation)) is None:
                 break
             journal.run_id = run.run_id
-            if result := await _take(agent, journal, run, on_unknown, host):
-                results.append(result)
+            try:
+                if result := await _take(agent, journal, run, on_unknown, host):
+                    results.append(result)
+            except WrongRunner as error:
+                log_failure(f"Conversation '{session_id}' is left for another worker", error, agent.cleaner)
+                break
     return results
 
 
@@ -78,7 +83,8 @@ async def _take(
 ) -> RunResult | None:
     if not run.has_begun:
         message = await with_images(agent.store, run.started.message)
-        journal.stage(run.started.model_copy(update={"message": message}))
+        namespace = run.started.memory_namespace or journal.conversation.memory_namespace
+        journal.stage(run.started.model_copy(update={"message": message, "memory_namespace": namespace}))
         return await activate(agent, journal, host, ActivationCause.START)
     if run.phase is RunPhase.ACTIVE and run.recoveries >= MAX_RECOVERIES_OF_A_STEP:
         reason = f"it was recovered {run.recoveries} times without finishing a step"

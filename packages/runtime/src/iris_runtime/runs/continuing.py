@@ -11,6 +11,7 @@ from iris_runtime.journal.bystander import append_unheld
 from iris_runtime.journal.reader import read_run, require_run
 from iris_runtime.journal.writer import Journal
 from iris_runtime.runs.activation import activate, has_live_holder
+from iris_runtime.runs.fitness import require_own_run
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
 from iris_runtime.runs.start import require_room
@@ -37,10 +38,13 @@ async def resume_run(
     host: Host,
     *,
     only_store: bool = False,
+    force: bool = False,
 ) -> RunResult:
     response = agent.cleaner.value(response)
     while True:
         journal, run = await open_run(agent, run_id, host)
+        if not force:
+            require_own_run(agent, run)
         if earlier := run.responses.get(interaction_id):
             if not same_decision(earlier, response):
                 by = f" by {earlier.actor}" if earlier.actor else ""
@@ -58,7 +62,7 @@ async def resume_run(
             result = await (
                 append_unheld(agent, journal, run, answer)
                 if only_store
-                else activate(agent, journal, host, ActivationCause.RESUME, along_with=[answer])
+                else activate(agent, journal, host, ActivationCause.RESUME, answer=answer)
             )
         if result:
             return result
@@ -69,6 +73,8 @@ async def recover_run(
 ) -> RunResult:
     while True:
         journal, run = await open_run(agent, run_id, host)
+        if not force:
+            require_own_run(agent, run)
         if result := await carry_on(agent, journal, run, host, on_unknown, force):
             return result
 
@@ -113,8 +119,6 @@ def _resolution(
         raise IrisInputError(
             f"'{interaction_id}' is a {pending.kind} request. It takes {wanted} or a rejection."
         )
-    if (owner := run.started.agent_id) != agent.config.name and not run.started.parent_run_id:
-        _require_the_tool(agent, run, pending.call_id, owner)
     if words := getattr(response, "text", "") or getattr(response, "reason", ""):
         require_room(
             agent, agent.context.fixed_tokens(journal.conversation, trimmed=False) + estimate_text(words)
@@ -122,12 +126,3 @@ def _resolution(
     return InteractionResolved(
         interaction_id=interaction_id, call_id=pending.call_id, tool_name=pending.tool_name, response=response
     )
-
-
-def _require_the_tool(agent: Agent, run: RunState, call_id: str, owner: str) -> None:
-    """An agent may be renamed while it waits. But one that lacks the tool would waste the answer."""
-    name = run.open_calls[call_id].call.name
-    if all(definition.name != name for definition in agent.toolbox.definitions):
-        raise IrisRunStateError(
-            f"Run '{run.run_id}' is of agent '{owner}', and '{agent.config.name}' has no tool named '{name}'."
-        )

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
-from iris_domain.journal.events import RunFinished
+from iris_domain.journal.events import EndingNoted, RunFinished
+from iris_domain.messages import AssistantMessage, UserMessage, text_content
 from iris_domain.runs import RunError, RunPhase, StopReason, UnknownOutcomePolicy
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent
@@ -48,8 +49,20 @@ def _stage_ending(agent: Agent, journal: Journal, ending: Ending) -> None:
             fate = "Interrupted." if claim.repeatable else f"Interrupted. {MAYBE_DONE}"
         text = f"{fate} {error.message}" if error else fate
         stage_result(agent, journal, open_call.call, ToolResult(text=text, is_error=True))
+    if ending.reason is not StopReason.COMPLETED:
+        journal.stage(_note(journal, ending.reason))
     output = agent.cleaner.value(ending.output)
     journal.stage(RunFinished(stop_reason=ending.reason, error=error, output=output))
+
+
+def _note(journal: Journal, reason: StopReason) -> EndingNoted:
+    fate = "failed" if reason is StopReason.FAILED else f"was stopped ({reason})"
+    text = f"[This turn {fate} before it was finished. Don't take its request up again unless asked to.]"
+    if partial := "".join(journal.streamed).rstrip():
+        text = f"{partial}\n[The text above is partial.]\n{text}"
+    # It takes the place of the missing answer. Some providers refuse two answers in a row.
+    role = UserMessage if journal.run.answered else AssistantMessage
+    return EndingNoted(message=role(content=text_content(text)), partial_text=partial)
 
 
 def settle_unknown_calls(agent: Agent, journal: Journal) -> Ending | None:

@@ -1,5 +1,7 @@
 """Starting a run, now or in its turn."""
 
+import json
+
 from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputError, IrisRunStateError
 from iris_domain.goals import Goal
 from iris_domain.journal.events import ActivationCause, RunQueued
@@ -14,6 +16,7 @@ from iris_runtime.agent import Agent
 from iris_runtime.context.tokens import estimate_message
 from iris_runtime.ids import new_id
 from iris_runtime.journal.bystander import append_unheld
+from iris_runtime.journal.opening import open_conversation
 from iris_runtime.journal.reader import read_run
 from iris_runtime.journal.writer import Journal
 from iris_runtime.runs.activation import activate, has_live_holder
@@ -48,7 +51,7 @@ async def start_run(
         journal = await _open_for_input(agent, request, given, host)
         if isinstance(journal, RunResult):
             return journal
-        latest = journal.conversation.run
+        latest, given = journal.conversation.run, await _in_its_namespace(agent, journal, request, given)
         if goal and journal.conversation.goal != goal:
             raise GoalHasChanged("The goal was changed just before its round began.")
         if latest and not latest.finished:
@@ -78,6 +81,7 @@ async def enqueue_run(agent: Agent, request: AgentRunRequest, host: Host) -> Run
         journal = await _open_for_input(agent, request, given, host)
         if isinstance(journal, RunResult):
             return journal
+        given = await _in_its_namespace(agent, journal, request, given)
         if len(journal.conversation.queued) >= MAX_QUEUED_RUNS:
             raise IrisRunStateError(
                 f"Conversation '{given.session_id}' has {MAX_QUEUED_RUNS} runs queued, and takes no more."
@@ -98,7 +102,6 @@ async def _accepted(agent: Agent, request: AgentRunRequest) -> RunQueued:
         message=input_message(agent, await _with_prepared_images(agent, request.input)),
         limits=request.limits,
         metadata=agent.cleaner.value(request.metadata),
-        memory_namespace=request.memory_namespace,
         scope=agent.scope,
     )
     require_a_conversation(given.session_id)
@@ -111,12 +114,31 @@ async def _open_for_input(
     """A result, if the run exists already."""
     journal = await Journal.open(agent.store, agent.clock, given.session_id, given.run_id, host.publish)
     if request.run_id and (row := await agent.store.find_run(given.run_id)):
-        return await _repeated(agent, row, request, given.message)
+        return await _repeated(agent, row, request, given)
     if (latest := journal.conversation.run) and latest.started.parent_run_id:
         raise IrisRunStateError(
             f"Conversation '{given.session_id}' is a subagent's, and takes no more input."
         )
     return journal
+
+
+async def _in_its_namespace(
+    agent: Agent, journal: Journal, request: AgentRunRequest, given: RunQueued
+) -> RunQueued:
+    """A conversation's first run chooses its namespace for good, even by naming none."""
+    conversation, named = journal.conversation, request.memory_namespace
+    own = conversation.memory_namespace
+    if not (own or conversation.end or conversation.queued):
+        return given.model_copy(update={"memory_namespace": named})
+    # The first release's forks don't say, so their sources are asked.
+    for ancestor in reversed(conversation.ancestors if conversation.run is None else ()):
+        own = own or (await open_conversation(agent.store, ancestor)).memory_namespace
+    if named not in (None, own or agent.config.memory.write_namespace):
+        raise IrisRunStateError(
+            f"Conversation '{journal.session_id}' has another memory namespace, which can't change. "
+            f"Start a new conversation for '{named}'."
+        )
+    return given.model_copy(update={"memory_namespace": own})
 
 
 def _images(given: RunQueued) -> dict[str, bytes]:
@@ -164,14 +186,23 @@ def require_room(agent: Agent, tokens: int) -> None:
         )
 
 
-async def _repeated(agent: Agent, row: RunRow, request: AgentRunRequest, message: UserMessage) -> RunResult:
+async def _repeated(agent: Agent, row: RunRow, request: AgentRunRequest, given: RunQueued) -> RunResult:
     run = await read_run(agent.store, row)
     if request.session_id not in (None, row.session_id):
         raise IrisRunStateError(f"Run '{row.run_id}' already exists in conversation '{row.session_id}'.")
     if (owner := run.started.agent_id) != agent.config.name and not run.started.parent_run_id:
         raise IrisRunStateError(f"Run '{row.run_id}' already exists, for agent '{owner}'. Use a new run_id.")
-    if canonical_bytes(run.started.message) != canonical_bytes(message):
-        raise IrisRunStateError(f"Run '{row.run_id}' already exists, with another input. Use a new run_id.")
+    first, default = run.started, agent.config.memory.write_namespace
+    # Naming no namespace means the conversation's, but only to a caller who names that conversation.
+    namespace = request.memory_namespace or (first.memory_namespace if request.session_id else None)
+    is_same = {
+        "another input": canonical_bytes(first.message) == canonical_bytes(given.message),
+        "other metadata": json.dumps(first.metadata, sort_keys=True)
+        == json.dumps(given.metadata, sort_keys=True),
+        "another memory namespace": (first.memory_namespace or default) == (namespace or default),
+    }
+    if other := next((what for what, same in is_same.items() if not same), None):
+        raise IrisRunStateError(f"Run '{row.run_id}' already exists, with {other}. Use a new run_id.")
     return run.result()
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 
 from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputError, IrisStoreError
+from iris_domain.interactions import Reject, Response
 from iris_domain.journal.events import CancelRequested, SubagentReturned, SubagentStarted
 from iris_domain.journal.run_state import OpenCall, RunState
 from iris_domain.model.reply import Delta, ModelRetrying, Usage
@@ -18,6 +19,7 @@ from iris_runtime.journal.writer import Journal
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.ending import Ending
+from iris_runtime.runs.fitness import WrongRunner, require_its_tools
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.start import start_run
 from iris_runtime.subagents.suspension import Suspension
@@ -28,10 +30,16 @@ class ChildRuns:
     def __init__(self, children: Mapping[str, Child]) -> None:
         self.children = children
 
-    async def get_ready(self, run: RunState) -> None:
-        for entry in run.open_calls.values():
-            if entry.child and (child := self.children.get(entry.child.selector)):
-                await child.get_ready()
+    async def require_child(self, started: SubagentStarted, response: Response | None) -> None:
+        if child := self.children.get(started.selector):
+            await child.get_ready()
+            if row := await child.agent.store.find_run(started.child_run_id):
+                await require_its_tools(child.agent, await read_run(child.agent.store, row), response)
+        elif not isinstance(response, Reject):
+            raise WrongRunner(
+                f"The run needs the subagent '{started.selector}', which this runner lacks. "
+                "Nothing was changed. Go on with it where that subagent is, or cancel it."
+            )
 
     async def enter(self, journal: Journal, host: Host, call_id: str, task: Task, share: int) -> ToolResult:
         """`share` children begin together, and split the tokens that the run has left."""

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from iris_domain.errors import IrisToolError, describe_exception
-from iris_domain.interactions import Answer, Approve, InteractionKind, PendingInteraction, Reject
+from iris_domain.interactions import Answer, Approve, Grant, InteractionKind, PendingInteraction, Reject
 from iris_domain.journal.run_state import OpenCall
 from iris_domain.messages import ToolCall
 from iris_domain.permissions import approval_reason, denial_reason
@@ -69,7 +69,7 @@ async def admit(
     is_about_a_place = definition.changes_things or review.approval_reason
     if approval and is_about_a_place and approval.workspace != _workspace(agent):
         why = f"it was approved in {approval.workspace}, but the workspace is now {_workspace(agent)}"
-    elif why is None or _is_approved(approval, review, journal, call, _workspace(agent)):
+    elif why is None or _is_approved(agent, approval, review, journal, call):
         return admitted
     if review.approval_reason and review.approval_reason not in why:
         why += f", and {review.approval_reason}"
@@ -115,13 +115,15 @@ def _understand(agent: Agent, journal: Journal, call: ToolCall) -> Admitted:
 
 
 def _is_approved(
-    approval: PendingInteraction | None, review: CallReview, journal: Journal, call: ToolCall, workspace: str
+    agent: Agent, approval: PendingInteraction | None, review: CallReview, journal: Journal, call: ToolCall
 ) -> bool:
     if review.approval_reason:
         # Only a person who was shown this reason has approved it.
         return approval is not None and review.approval_reason in approval.prompt
-    always = (journal.run.started.agent_id, workspace, call.name, review.subject)
-    return approval is not None or always in journal.conversation.always_approved
+    needed = Grant(
+        agent_id=agent.config.name, workspace=_workspace(agent), tool_name=call.name, subject=review.subject
+    )
+    return approval is not None or needed in journal.conversation.grants
 
 
 def _workspace(agent: Agent) -> str:
@@ -142,6 +144,7 @@ def _ask(
         preview=review.preview,
         options=review.options,
         subject=review.subject,
+        can_be_granted=kind is InteractionKind.PERMISSION and not review.approval_reason,
         workspace=_workspace(agent),
         expires_at=agent.clock.now() + timedelta(seconds=seconds) if seconds else None,
     )

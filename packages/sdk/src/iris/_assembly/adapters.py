@@ -144,6 +144,7 @@ def command_env(
     paths: AgentPaths,
     boundaries: "Callable[[], Boundaries]",
     variables: Callable[[], Mapping[str, str]],
+    passed: Mapping[str, str],
     closing: AsyncExitStack,
 ) -> CommandEnv:
     built: CommandEnv
@@ -151,7 +152,9 @@ def command_env(
         from iris_docker import DockerCommandEnv
 
         built = DockerCommandEnv(
-            config.command.docker,
+            config.command.docker.model_copy(
+                update={"environment": {**passed, **config.command.docker.environment}}
+            ),
             paths.workspace,
             read_only=config.permissions.writes is Permission.DENY,
             hidden=boundaries().hidden,
@@ -162,7 +165,7 @@ def command_env(
     else:
         from iris_native import NativeCommandEnv
 
-        built = NativeCommandEnv(paths.workspace, variables())
+        built = NativeCommandEnv(paths.workspace, {**variables(), **passed})
     closing.push_async_callback(built.aclose)
     return built
 

@@ -78,7 +78,7 @@ def assemble(container: Container) -> Assembly:
         )
         raise IrisConfigError(*cleaner.value(in_order))
 
-    description = Description(container, toolbox, [*files.documents, *prompts.documents.values()])
+    description = Description(container, toolbox, [*files.documents, *prompts.documents.values()], children)
     agent = Agent(
         config=config,
         workspace=container.paths().workspace,

@@ -17,7 +17,7 @@ from iris._loading.paths import AgentPaths, absolute
 from iris._loading.prompts import read_prompts
 from iris._process.model_access import ModelAccess, resolve_model_access
 from iris._process.providers import LOCAL
-from iris._process.secrets import known_secrets, variables_without
+from iris._process.secrets import known_secrets, passed_variables, variables_without
 from iris._process.settings import Settings, current_settings
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.access import SessionBackend
@@ -127,8 +127,15 @@ class Container(containers.DeclarativeContainer):
 
     boundaries = providers.Singleton(boundaries, files, settings, store, tools, hooks, tool_middlewares)
     command_variables = providers.Callable(variables_without, secrets)
+    passed_variables = providers.Callable(passed_variables, config, settings)
     command_env = providers.Singleton(
-        adapters.command_env, config, paths, boundaries.provider, command_variables.provider, closing
+        adapters.command_env,
+        config,
+        paths,
+        boundaries.provider,
+        command_variables.provider,
+        passed_variables,
+        closing,
     )
     command_folder = providers.Object(PurePosixPath())
     command_place = providers.Singleton(_command_place, config, command_env, command_folder, cleaner)

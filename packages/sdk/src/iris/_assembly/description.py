@@ -2,17 +2,19 @@
 
 import inspect
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
 from iris._assembly.container import Container, is_injected
+from iris._assembly.fingerprints import fingerprints
 from iris._assembly.origins import value_origins
 from iris._assembly.redaction import redact_config, redact_yaml
 from iris._process.model_access import ModelAccess
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.access import SessionBackend
 from iris_domain.config.agent import source_of
+from iris_domain.config.fields import unused_additions
 from iris_domain.documents import DocumentStatus, SourceDocument
 from iris_domain.ports.store import StorageInfo
 from iris_domain.provenance.configuration import (
@@ -23,6 +25,7 @@ from iris_domain.provenance.configuration import (
     SourceCompleteness,
 )
 from iris_domain.values import detached, digest_of
+from iris_runtime.subagents.tool import Child
 from iris_runtime.tools.toolbox import Toolbox
 
 _SINGLE_PORTS = ("store", "model_client", "documents", "clock", "decider", "asr", "context_source")
@@ -32,7 +35,13 @@ _SNAPSHOT_FORMAT = "v1"
 class Description:
     """Holds the frozen description. Preparing adds to it, and never changes the snapshot id."""
 
-    def __init__(self, container: Container, toolbox: Toolbox, named: Sequence[SourceDocument]) -> None:
+    def __init__(
+        self,
+        container: Container,
+        toolbox: Toolbox,
+        named: Sequence[SourceDocument],
+        children: Mapping[str, Child],
+    ) -> None:
         config, paths, cleaner = container.config(), container.paths(), container.cleaner()
         source = source_of(config)
         access = None if is_injected(container.model_client) else container.model_access()
@@ -55,6 +64,11 @@ class Description:
             skill_catalog=cleaner.value(container.files().skills.entries),
             warnings=cleaner.value((*dict.fromkeys(skipped), *_unused_settings(container))),
             dependencies=tuple(_dependencies(container)),
+            fingerprints=fingerprints(container.files(), cleaner)
+            | {
+                f"subagents.{name}": child.agent.describe().configuration_snapshot_id
+                for name, child in children.items()
+            },
             value_origins={
                 cleaner.text(key): origin
                 for key, origin in value_origins(config, access, container.settings()).items()
@@ -140,8 +154,12 @@ def _dependencies(container: Container) -> Iterator[Dependency]:
 def _snapshot_id(described: EffectiveConfiguration) -> str:
     identity = {
         **described.model_dump(
-            mode="json", include={"agent_config", "workspace", "endpoint"}, exclude_none=True
+            mode="json",
+            include={"agent_config", "workspace", "endpoint"},
+            exclude={"agent_config": unused_additions(described.agent_config)},
+            exclude_none=True,
         ),
+        **described.fingerprints,
         "documents": [[d.kind, PurePath(d.original_path).name, d.text] for d in described.source_documents],
         "skills": [[skill.name, skill.description] for skill in described.skill_catalog],
         "adapters": [[dependency.kind, dependency.type_name] for dependency in described.dependencies],

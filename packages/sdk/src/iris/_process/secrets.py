@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Set
 from urllib.parse import unquote, unquote_plus, urlsplit
 
+from iris._process.credential_signs import is_credential_variable, is_secret_setting, is_token
 from iris._process.providers import vendor_key_variables
 from iris._process.settings import Settings
 from iris._process.variables import environment_variables
@@ -28,7 +29,17 @@ _PUBLIC_PARAMETERS = {"api-version", "api_version", "sslmode", "application_name
 _OPAQUE_KEY = re.compile(
     r"command\.docker\.environment\.|hooks\.\d+\.handler\.options\.|middleware\.tools\.\d+\.options\."
 )
-_CREDENTIAL_NAME = re.compile("key|token|secret|passw|pwd|auth(?!ors?(?![a-z]))|credential", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(
+    "key(?!word)|token(?!i[sz])|secret|passw|passphrase|pwd|auth(?!ors?(?![a-z]))|credential"
+    "|(?<![a-z])(?:pass|pin|cookie)(?![a-z])",
+    re.IGNORECASE,
+)
+# Stricter, since vendors have fields such as `prompt_cache_key` and `stop_token`.
+_BODY_CREDENTIAL = re.compile(
+    r"model\.provider_options\.extra_body\.(?:.*\.)?"
+    r"(?:key|token|authorization|[^.]*(?:api[_-]?key|access_token|secret|password|connection_string))",
+    re.IGNORECASE,
+)
 _CONNINFO_PASSWORD = re.compile(r"password\s*=\s*(?:'((?:\\.|[^\\'])*)|((?:\\.|[^\s\\])*))")
 
 
@@ -38,6 +49,10 @@ def is_opaque(key: str) -> bool:
     A description hides all such values. Conversations mask only those whose name says that they are one.
     """
     return bool(_OPAQUE_KEY.match(key))
+
+
+def is_credential_key(key: str) -> bool:
+    return bool(_CREDENTIAL_NAME.search(key))
 
 
 def url_without_credentials(text: str) -> str:
@@ -63,19 +78,37 @@ def known_secrets(config: AgentConfig, settings: Settings, api_key: str | None) 
     for values in (source_of(config).loaded, config.model_dump(mode="json")):
         for key, value in leaves(values):
             if isinstance(value, str) and (is_opaque(key) or key.endswith(("base_url", "endpoint"))):
-                found += [_without_scheme(value)] if _CREDENTIAL_NAME.search(key) else _in_url(value)
+                found += [_without_scheme(value)] if is_credential_key(key) else _in_url(value)
+            elif isinstance(value, str) and _BODY_CREDENTIAL.fullmatch(key):
+                found.append(_without_scheme(value))
+    for name, value in passed_variables(config, settings).items():
+        if is_credential_variable(name, value) or is_secret_setting(name, value):
+            found += [value, *_in_url(value)]
+    if config.runs_commands:
+        # A command may find one in a file. Masking a password such as `postgres` would spoil ordinary text.
+        found += [v for name, v in os.environ.items() if is_token(v) and is_credential_variable(name, v)]
     return {secret.strip() for secret in found if secret}
 
 
+def passed_variables(config: AgentConfig, settings: Settings) -> dict[str, str]:
+    """Those of `command.pass_env` that are set."""
+    return {
+        name: os.environ[name] if name in os.environ else settings.dotenv[name.upper()].value
+        for name in config.command.pass_env
+        if name in os.environ or name.upper() in settings.dotenv
+    }
+
+
 def variables_without(secrets: Set[str]) -> dict[str, str]:
-    """This process's environment, less Iris's own variables and all that hold a known credential."""
+    """This process's environment, less Iris's own variables and all that hold a credential."""
     long = [secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS]
     return {
         name: value
         for name, value in os.environ.items()
         if not name.upper().startswith("IRIS_")
         and name.upper() not in vendor_key_variables()
-        and not (value in secrets and _CREDENTIAL_NAME.search(name))
+        and not is_credential_variable(name, value)
+        and not (value in secrets and is_credential_key(name))
         and not any(secret in value for secret in long)
     }
 

@@ -68,7 +68,7 @@ class SampleTranscript:
                 run.model = f"{model.provider}/{model.name}"
             case events.ModelReplied() | events.ModelFailed():
                 await self._add_step(run, event)
-            case events.OutputRejected() | events.ReminderAdded():
+            case events.OutputRejected() | events.ReminderAdded() | events.EndingNoted():
                 run.add_message(await self._converted(run, event.message))
             case events.ToolClaimed():
                 self._call(run, event.call_id, event.at)

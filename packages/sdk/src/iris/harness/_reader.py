@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, overload
 
 from iris.harness._arguments import check_count, check_id, checked
 from iris_domain.errors import IrisInputError
+from iris_domain.interactions import Grant
 from iris_domain.journal.events import Event
 from iris_domain.messages import Artifact, Message
 from iris_domain.ports.store import RunQuery, RunRow, Store
 from iris_domain.runs import Run, RunPhase, RunResult
 from iris_runtime.journal import reader
 from iris_runtime.journal.archive import read_messages
+from iris_runtime.journal.opening import open_conversation
 
 if TYPE_CHECKING:
     from iris_domain.provenance.reports import RunExplanation, StepExplanation
@@ -76,6 +78,10 @@ class RunReader:
             if len(messages) == limit:
                 break
         return messages
+
+    async def list_grants(self, session_id: str) -> list[Grant]:
+        """What `Approve(always=True)` covers in this conversation."""
+        return (await open_conversation(self._store, check_id("session_id", session_id))).grants
 
     async def read_artifact(self, artifact: Artifact) -> bytes:
         return await reader.require_blob(self._store, artifact.digest)

@@ -19,7 +19,7 @@ from iris.harness._reader import RunReader
 from iris_domain.config.agent import AgentConfig
 from iris_domain.errors import IrisConfigError, IrisRunStateError
 from iris_domain.goals import Goal
-from iris_domain.interactions import Response
+from iris_domain.interactions import Grant, Response
 from iris_domain.journal.events import CancelRequested, ContextCompacted
 from iris_domain.messages import ImageBlock, TextBlock
 from iris_domain.ports.speech import ASR
@@ -37,6 +37,7 @@ from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.start import enqueue_run, start_run
 from iris_runtime.sessions import delete_session, fork_run
+from iris_runtime.tools.grants import withdraw_grants
 
 if TYPE_CHECKING:
     from iris_domain.checklists import Checklist
@@ -129,24 +130,28 @@ class AgentRunner(RunReader):
         )
         return self._activations.stream(work)
 
-    async def resume(self, run_id: str, *, interaction_id: str, response: Response) -> RunResult:
+    async def resume(
+        self, run_id: str, *, interaction_id: str, response: Response, force: bool = False
+    ) -> RunResult:
         """Answer a waiting run, and go on with this runner's configuration.
 
         The same response again runs nothing twice. It returns the result, or raises
         `IrisConflictError` while someone else is at work. A different one is an error.
+        `force` answers the run of an agent with another name.
         """
-        return await self._activations.run(self._resuming(run_id, interaction_id, response))
+        return await self._activations.run(self._resuming(run_id, interaction_id, response, force))
 
     def stream_resume(
-        self, run_id: str, *, interaction_id: str, response: Response
+        self, run_id: str, *, interaction_id: str, response: Response, force: bool = False
     ) -> AsyncGenerator[StreamItem, None]:
-        return self._activations.stream(self._resuming(run_id, interaction_id, response))
+        return self._activations.stream(self._resuming(run_id, interaction_id, response, force))
 
     async def recover(self, run_id: str, *, on_unknown: str = "stop", force: bool = False) -> RunResult:
         """Go on with a run whose process died.
 
         For a call that began and has no result, `stop` ends the run as `outcome_unknown`, `report` tells
-        the model, and `retry` runs it again. `force` displaces a holder that is still alive.
+        the model, and `retry` runs it again. `force` displaces a holder that is still alive, and takes the
+        run of an agent with another name.
         """
         return await self._activations.run(self._recovering(run_id, on_unknown, force))
 
@@ -200,6 +205,23 @@ class AgentRunner(RunReader):
         """The `session_id` of a new conversation, whose history ends with this finished run."""
         self._require_open()
         return await fork_run(self._agent, check_id("run_id", run_id))
+
+    async def open_chat(
+        self, session_id: str | None = None, *, memory_namespace: str | None = None, new: bool = False
+    ) -> str:
+        """The latest chat of this agent, workspace and namespace. A named or a `new` one becomes that."""
+        from iris_runtime.chats import open_chat
+
+        self._require_open()
+        check_request("", session_id=session_id, memory_namespace=memory_namespace)
+        return await open_chat(self._agent, session_id, memory_namespace, new=new)
+
+    async def withdraw_grants(self, session_id: str, grant: Grant | None = None) -> list[Grant]:
+        """Take back one of `list_grants`, or all. Returns those that were withdrawn."""
+        self._require_open()
+        return await withdraw_grants(
+            self._agent, check_id("session_id", session_id), grant, self._listeners.publish
+        )
 
     async def compact(self, session_id: str) -> ContextCompacted | None:
         """Summarise all but the latest messages now. `None` if there is nothing to summarise."""
@@ -297,9 +319,9 @@ class AgentRunner(RunReader):
     def _starting(self, input: Input, goal: Goal | None = None, /, **options: object) -> Work:
         return self._when_ready(partial(start_run, self._agent, check_request(input, **options), goal=goal))
 
-    def _resuming(self, run_id: str, interaction_id: str, response: Response) -> Work:
+    def _resuming(self, run_id: str, interaction_id: str, response: Response, force: bool = False) -> Work:
         arguments = (check_id("run_id", run_id), interaction_id, check_response(response))
-        return self._when_ready(partial(resume_run, self._agent, *arguments), run_id)
+        return self._when_ready(partial(resume_run, self._agent, *arguments, force=force), run_id)
 
     def _recovering(self, run_id: str, on_unknown: str, force: bool) -> Work:
         arguments = (check_id("run_id", run_id), check_policy(on_unknown), force)

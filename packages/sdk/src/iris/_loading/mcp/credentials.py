@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from iris._loading.mcp.credential_signs import (
+from iris._process.credential_signs import (
     NameSign,
     is_plain_word,
     is_secret_setting,

@@ -4,17 +4,17 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from iris._loading.mcp.credential_signs import (
-    is_plain_word,
-    is_secret_setting,
-    is_variable_name,
-    names_credential,
-)
 from iris._loading.mcp.credentials import Place, address_values, credentials_in, setting_secrets, spellings
 from iris._loading.mcp.expansion import Expander, is_reference
 from iris._loading.mcp.scanning import Scalar, ScannedFile
 from iris._loading.mcp.servers import SERVER_TABLES, own_key
 from iris._loading.yaml_reader import KeyPath
+from iris._process.credential_signs import (
+    is_plain_word,
+    is_secret_setting,
+    is_variable_name,
+    names_credential,
+)
 from iris_domain.cleaning import MASK
 
 # `set` and `query_params` are Codex's, for its shell and its model providers.

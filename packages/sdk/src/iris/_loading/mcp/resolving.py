@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from iris._loading.mcp.credential_signs import is_variable_name
 from iris._loading.mcp.expansion import Expander
 from iris._loading.mcp.servers import Declaration
 from iris._loading.paths import absolute
+from iris._process.credential_signs import is_variable_name
 from iris._process.variables import read_dotenv
 from iris_domain.config.fields import HttpUrl
 from iris_domain.config.mcp_file import McpEntry, McpServer

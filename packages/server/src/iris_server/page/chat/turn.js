@@ -110,6 +110,10 @@ export class Turn {
       case "interaction.resolved":
         call?.addDecision(event.response, this.#asked?.kind === "question" && this.#asked.prompt);
         return this.#become(this.state === "waiting" ? "queued" : this.state);
+      case "ending.noted":
+        if (!event.partial_text) return;
+        this.#add(...this.#draft.settle(), reply(event.partial_text, this.#host.signal));
+        return this.#note("This reply is partial.");
       case "run.finished":
         return this.#finish(event);
     }

@@ -144,6 +144,10 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
       return { label: "Steered", text: textOf(event.message) };
     case "reminder.added":
       return { label: "Reminded", text: textOf(event.message) };
+    case "ending.noted":
+      return { label: "Told the model", text: textOf(event.message) };
+    case "grants.withdrawn":
+      return { label: "Withdrawn", tone: "warn", text: event.grants.map((one) => one.tool_name).join(", ") };
     case "goal.changed":
       return { label: "Goal", text: event.goal?.status ?? "cleared" };
     case "cancel.requested":

@@ -26,8 +26,17 @@ _ORDINARY_VALUE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _ONE_WORD = re.compile(r"\w[\w.+/=-]{15,}")
-_KNOWN_TOKEN = re.compile(
-    r"(?:sk|pk|rk|gh[opsu]|github_pat|glpat|xox[a-z]|hf|tvly)[-_].*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_VENDOR_PREFIX = "(?:sk|pk|rk|gh[opsu]|github_pat|glpat|xox[a-z]|hf|tvly)[-_]"
+_KNOWN_TOKEN = re.compile(_VENDOR_PREFIX + ".*|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_PLUMBING_VARIABLE = re.compile(r"PWD|SESSION_MANAGER|(?:XDG|DBUS|DESKTOP|GIT_CONFIG_KEY)_\w+")
+# AWS's libraries fail on half of a pair, where they would otherwise read their own files.
+_CREDENTIAL_VARIABLE = re.compile("ACCESS_KEY_ID$|WEBHOOK(?:_URL)?$|(?:^|_)JWT(?:$|_V)", re.IGNORECASE)
+_CARRIES_CREDENTIAL = re.compile(
+    rf"""^{_VENDOR_PREFIX}[\w-]{{16,}}$
+    | ://(?:[^/\s@:]*+:[^/\s@]++|[^/\s@:]{{16,}}+)@  # an address with a password or a token
+    | (?:password|pwd|secret|token|(?:account|access|api)_?key)=[^\s;&]
+    | authorization: | PRIVATE\ KEY-----""",
+    re.VERBOSE | re.IGNORECASE,
 )
 _LONG_RUN = re.compile("[A-Za-z0-9]{16,}")
 _DIGITS_THEN_LETTER = re.compile("[0-9][A-Za-z]")
@@ -80,3 +89,11 @@ def is_token(text: str) -> bool:
 
 def _looks_ordinary(value: str) -> bool:
     return is_plain_word(value) or bool(_ORDINARY_VALUE.fullmatch(value))
+
+
+def is_credential_variable(name: str, value: str) -> bool:
+    """Of a process's environment, where most names say nothing and most values are ordinary."""
+    if _PLUMBING_VARIABLE.fullmatch(name):
+        return False
+    is_named = names_credential(name, value) or _CREDENTIAL_VARIABLE.search(name)
+    return bool(is_named or _CARRIES_CREDENTIAL.search(value))
