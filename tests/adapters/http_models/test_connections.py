@@ -6,11 +6,12 @@ import warnings
 from base64 import b64encode
 
 import pytest
-from adapters.http_models.cases import CLIENTS, Case, request_for
+from adapters.http_models.cases import CLIENTS, KEY, Case, request_for
 
 from iris.testing import HttpReply, ModelServer
 from iris_domain.errors import IrisModelError
 from iris_domain.messages import UserMessage, text_content
+from support.proxies import refusing_proxy, set_proxy
 
 
 @pytest.fixture(params=CLIENTS)
@@ -56,15 +57,56 @@ async def test_a_redirect_is_not_followed(case, server):
     assert elsewhere.requests == []
 
 
-@pytest.mark.parametrize(("no_proxy", "answer"), [("", "From the proxy."), ("127.0.0.1", "From the server.")])
-async def test_proxy_variables(adapter, server, monkeypatch, no_proxy, answer):
-    server.add("From the server.")
-    with ModelServer("From the proxy.") as proxy:
-        for spell in (str.lower, str.upper):
-            monkeypatch.setenv(spell("http_proxy"), proxy.url.removesuffix("/v1"))
-            monkeypatch.setenv(spell("no_proxy"), no_proxy)
+async def test_another_machine_is_reached_through_the_proxy(adapter, server, monkeypatch):
+    server.add("From the proxy.")
+    set_proxy(monkeypatch, server.url.removesuffix("/v1"), no_proxy="10.0.0.0/8,fd00::/8")
 
-        assert (await adapter.ask(server.url)).text == answer
+    assert (await adapter.ask("http://models.invalid/v1")).text == "From the proxy."
+
+
+async def test_loopback_is_not_proxied(case, server, monkeypatch):
+    server.add("From the server.")
+    with refusing_proxy(monkeypatch) as proxied:
+        assert (await case.ask(server.url)).text == "From the server."
+    assert proxied == []
+
+
+# One or more for each kind of client that LiteLLM's handlers take.
+@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize(
+    "vendor",
+    [
+        "azure",
+        "cerebras",
+        "cometapi",
+        "custom_openai",
+        "fireworks_ai",
+        "groq",
+        "hosted_vllm",
+        "litellm_proxy",
+        "llamafile",
+        "lm_studio",
+        "mistral",
+        "nvidia_nim",
+        "together_ai",
+        "xai",
+    ],
+)
+async def test_loopback_is_not_proxied_where_litellm_would_connect(server, monkeypatch, vendor, streamed):
+    server.add("From the server.")
+    with refusing_proxy(monkeypatch) as proxied:
+        reply = await Case("litellm", "chat_completions", streamed, vendor).ask(server.url)
+    assert (reply.text, proxied) == ("From the server.", [])
+    assert KEY in str(dict(server.headers[0]))
+
+
+async def test_a_malformed_proxy_variable_is_not_quoted(adapter, monkeypatch):
+    set_proxy(monkeypatch, "http://someone:pass/word@127.0.0.1:1")
+
+    with pytest.raises(IrisModelError, match="not an address like") as caught:
+        await adapter.ask("http://models.invalid/v1")
+
+    assert "pass" not in str(caught.value)
 
 
 def test_a_client_outlives_its_event_loop_and_leaves_nothing_open(adapter, server):

@@ -5,6 +5,7 @@ import pytest
 
 from iris_domain.errors import IrisConfigError, IrisToolError
 from support.mcp_servers import HttpServer, is_connected, until
+from support.proxies import refusing_proxy, set_proxy
 
 KEY = "planted-key-of-the-server"
 either_transport = pytest.mark.parametrize("kind", ["http", "sse"])
@@ -32,6 +33,23 @@ async def test_credentials_are_sent_and_never_logged_or_quoted(connect, call, ca
         "The MCP server 's' answered HTTP 401 Unauthorized. Check its headers or bearer_token_env_var."
     )
     assert [record.name for record in caplog.records if record.name != "asyncio"] == []
+
+
+@either_transport
+async def test_only_another_machine_is_reached_through_the_proxy(connect, call, server, monkeypatch, kind):
+    with refusing_proxy(monkeypatch) as proxied:
+        tools = await connect(s=server.entry(kind))
+        assert (await call(tools, "echo", text="hi")).text == "hi" and proxied == []
+        with pytest.raises(IrisConfigError, match="HTTP 403"):
+            await connect(s={"type": kind, "url": "http://mcp.invalid/mcp"})
+    assert proxied == ["http://mcp.invalid/mcp"]
+
+
+@either_transport
+async def test_a_malformed_proxy_variable_is_explained(connect, monkeypatch, kind):
+    set_proxy(monkeypatch, "http://someone:pass/word@127.0.0.1:1")
+    with pytest.raises(IrisConfigError, match="a proxy variable is not an address like"):
+        await connect(s={"type": kind, "url": "http://mcp.invalid/mcp"})
 
 
 @either_transport

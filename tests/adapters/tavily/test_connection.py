@@ -7,7 +7,8 @@ from adapters.http_models.https_server import https_server
 from iris.testing import HttpReply
 from iris_domain.errors import IrisToolError
 from iris_tavily import client
-from support.tavily_server import DOCUMENTED_ERRORS, KEY, Page, TavilyServer, tavily_error
+from support.proxies import refusing_proxy, set_proxy
+from support.tavily_server import DOCUMENTED_ERRORS, KEY, TavilyServer, tavily_error
 
 
 @pytest.fixture
@@ -121,24 +122,25 @@ async def test_a_redirect_is_not_followed(search, tavily):
     assert elsewhere.requests == []
 
 
-@pytest.mark.parametrize(("no_proxy", "found"), [("", "By proxy"), ("127.0.0.1", "Rain")])
-async def test_proxy_variables(search, monkeypatch, no_proxy, found):
-    with TavilyServer(Page("https://proxy.example", "Oslo", "By proxy")) as proxy:
-        for name, value in {"http_proxy": proxy.url, "no_proxy": no_proxy}.items():
-            monkeypatch.setenv(name, value)
-            monkeypatch.setenv(name.upper(), value)
+async def test_another_machine_is_reached_through_the_proxy(search, tavily, monkeypatch):
+    set_proxy(monkeypatch, tavily.url)
 
-        assert found in await search()
+    assert "Rain" in await search(base_url="http://tavily.invalid")
 
 
-async def test_a_malformed_proxy_variable_is_not_quoted(search, tavily, monkeypatch):
-    monkeypatch.setenv("http_proxy", tavily.url.replace("http://", "someone:password@"))
-    monkeypatch.setenv("no_proxy", "")
+async def test_loopback_is_not_proxied(search, monkeypatch):
+    with refusing_proxy(monkeypatch) as proxied:
+        assert "Rain" in await search()
+    assert proxied == []
 
-    with pytest.raises(IrisToolError, match="must start with http://") as caught:
-        await search()
 
-    assert "password" not in str(caught.value)
+async def test_a_malformed_proxy_variable_is_not_quoted(search, monkeypatch):
+    set_proxy(monkeypatch, "http://someone:pass/word@127.0.0.1:1")
+
+    with pytest.raises(IrisToolError, match="not an address like") as caught:
+        await search(base_url="http://tavily.invalid")
+
+    assert "pass" not in str(caught.value)
 
 
 @pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "REQUESTS_CA_BUNDLE"])

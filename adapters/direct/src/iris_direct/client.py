@@ -1,24 +1,36 @@
 """The `ModelClient` that speaks to OpenAI-compatible servers by itself."""
 
 import asyncio
+import ssl
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from io import BytesIO
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import aiohttp
 
-from iris_direct.route import Route, find_route
 from iris_domain.errors import IrisModelError, describe_exception
 from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.model.reply import ModelReply
 from iris_domain.model.request import ModelRequest
 from iris_domain.ports.model import DeltaSink
+from iris_network.certificates import trusted_certificates
+from iris_network.proxies import proxy_for
 from iris_wire import failures
 from iris_wire.decoder import BodyDecoder
+from iris_wire.headers import json_headers
 from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, IDLE_SECONDS, MAX_ERROR_BYTES
 from iris_wire.per_loop import PerLoop
 from iris_wire.protocols import PROTOCOLS
+
+
+class _Route(NamedTuple):
+    url: str
+    headers: dict[str, str]
+    proxy: str | None
+    tls: ssl.SSLContext | bool
 
 
 class DirectModelClient:
@@ -42,8 +54,14 @@ class DirectModelClient:
         await self._sessions.aclose()
 
     @cached_property
-    def _route(self) -> Route:
-        return find_route(self._endpoint, self._protocol.path)
+    def _route(self) -> _Route:
+        """Raises `ValueError` for a setting that can't be used."""
+        if self._endpoint.base_url is None:
+            raise ValueError("the direct transport needs a base_url")
+        base = urlsplit(self._endpoint.base_url)
+        url = self._endpoint.address + self._protocol.path + (f"?{base.query}" if base.query else "")
+        tls = trusted_certificates() if base.scheme == "https" else True
+        return _Route(url, json_headers(self._endpoint), proxy_for(url), tls)
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         session = await self._sessions.get()

@@ -2,6 +2,7 @@
 
 import os
 import re
+from typing import Any
 
 from docker import APIClient
 from docker.context import ContextAPI
@@ -10,6 +11,15 @@ from docker.tls import TLSConfig
 from docker.utils import kwargs_from_env, parse_host
 
 from iris_domain.errors import IrisConfigError
+from iris_network.proxies import needs_bypass
+
+
+class _Client(APIClient):
+    def send(self, request: Any, **options: Any) -> Any:
+        # Here and not after construction, which already asks the engine for its version.
+        if needs_bypass(request.url):
+            options["proxies"] = {}
+        return super().send(request, **options)
 
 
 def connect(endpoint: str | None) -> APIClient:
@@ -24,7 +34,7 @@ def connect(endpoint: str | None) -> APIClient:
             "as unix:///path, tcp://host:port or ssh://user@host, with no password or query."
         ) from None
     try:
-        return APIClient(address, version="auto", tls=tls or False)
+        return _Client(address, version="auto", tls=tls or False)
     except Exception as error:
         if isinstance(_root(error), PermissionError):
             raise IrisConfigError(

@@ -1,11 +1,9 @@
 """One request through LiteLLM."""
 
 import asyncio
-from typing import Any
 
 import httpx
 import litellm
-import openai
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 from litellm.utils import ProviderConfigManager
 
@@ -14,13 +12,13 @@ from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.model.reply import ModelReply
 from iris_domain.model.request import ModelRequest
 from iris_domain.ports.model import DeltaSink
-from iris_litellm.exchange import NO_KEY, TIMEOUT, Answered, Exchange
+from iris_litellm.connections import TIMEOUT, chat_client
+from iris_litellm.exchange import NO_KEY, Answered, Exchange
 from iris_litellm.library import load_openai_tokenizer
 from iris_litellm.translated import LiteLLMError, litellm_call, model_error, read_result
-from iris_wire import failures
+from iris_network.proxies import needs_bypass
 from iris_wire.decoder import BodyDecoder
 from iris_wire.fields import JsonObject, parse_object
-from iris_wire.per_loop import PerLoop
 from iris_wire.protocols import PROTOCOLS
 
 # LiteLLM takes an HTTP client for these, and for any Responses endpoint. Other vendors' handlers differ.
@@ -44,18 +42,19 @@ class Attempt:
         self._as_spoken = endpoint.model_copy(update={"api_style": style})
         self._api_key = endpoint.api_key or (NO_KEY if endpoint.base_url else None)
 
-    async def run(self, connections: PerLoop[httpx.AsyncClient]) -> ModelReply:
+    async def run(self, pool: httpx.AsyncClient) -> ModelReply:
         try:
             if self._responses or self._vendor in _ANSWER_AS_OPENAI:
-                return await self._ask_over(connections, BodyDecoder(self._reader))
+                return await self._ask_over(pool, BodyDecoder(self._reader))
             if self._vendor not in _HOST_NO_OPENAI_MODELS:
                 await asyncio.to_thread(load_openai_tokenizer)
             if self._vendor in _ANSWER_IN_OWN_FORMAT:
-                return await self._ask_over(connections, None)
+                return await self._ask_over(pool, None)
             return await self._ask(
                 api_base=self._endpoint.base_url,
                 extra_headers=dict(self._endpoint.headers) or None,
                 extra_body=dict(self._request.extra_body) or None,
+                **self._proxy_bypass(pool),
             )
         except LiteLLMError as error:
             raise model_error(self._as_spoken, error.__cause__ or error) from None
@@ -64,15 +63,19 @@ class Attempt:
         find = ProviderConfigManager.get_provider_responses_api_config
         return find(provider=self._vendor, model=self._request.model) is not None
 
-    async def _ask_over(
-        self, connections: PerLoop[httpx.AsyncClient], decoder: BodyDecoder | None
-    ) -> ModelReply:
-        try:
-            pool = await connections.get()
-        except (ValueError, OSError, ImportError) as error:
-            # Its text may quote a proxy's password.
-            cause = f"a proxy or CA variable can't be used ({type(error).__name__})"
-            raise failures.unsendable(self._endpoint, cause) from None
+    def _proxy_bypass(self, pool: httpx.AsyncClient) -> dict[str, object]:
+        """LiteLLM connects to the other vendors by itself, unless it would wrongly use a proxy."""
+        with litellm_call():
+            _, vendor, key, address = litellm.get_llm_provider(
+                f"{self._vendor}/{self._request.model}",
+                api_base=self._endpoint.base_url,
+                api_key=self._api_key,
+            )
+            if not (address and needs_bypass(address)):
+                return {}
+            return {"client": chat_client(vendor, pool, address, self._api_key or key or NO_KEY)}
+
+    async def _ask_over(self, pool: httpx.AsyncClient, decoder: BodyDecoder | None) -> ModelReply:
         # LiteLLM would only pretend to stream from a model that is not in its tables.
         really_streamed = {"stream": True} if decoder and self._streamed else {}
         exchange = Exchange(self._as_spoken, pool, self._request.extra_body | really_streamed, decoder)
@@ -87,13 +90,11 @@ class Attempt:
                     raise exchange.failure from None
                 raise
 
-    def _wrapped(self, http: Any, address: str | None) -> object:
-        if self._vendor != "openai" or self._responses:
+    def _wrapped(self, http: httpx.AsyncClient, address: str | None) -> object:
+        if self._responses:
             return AsyncHTTPHandler(client=http)
         with litellm_call():
-            return openai.AsyncOpenAI(
-                api_key=self._api_key, base_url=address, http_client=http, max_retries=0
-            )
+            return chat_client(self._vendor, http, address, self._api_key)
 
     async def _ask(self, **route: object) -> ModelReply:
         arguments = self._arguments() | route

@@ -14,16 +14,16 @@ import httpx
 from iris_domain.errors import IrisModelError, describe_exception
 from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.model.reply import ModelReply
+from iris_litellm.connections import TIMEOUT
 from iris_wire import failures
 from iris_wire.body import encode, merge_fields
 from iris_wire.decoder import BodyDecoder
 from iris_wire.fields import JsonObject, parse_object
 from iris_wire.headers import configured_headers, json_headers
-from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, IDLE_SECONDS, MAX_ERROR_BYTES
+from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, MAX_ERROR_BYTES
 
 NO_KEY = "iris-has-no-key"
 """Given to LiteLLM in place of no key, which it would look for in the environment."""
-TIMEOUT = httpx.Timeout(IDLE_SECONDS, connect=CONNECT_SECONDS)
 
 
 class Answered(BaseException):

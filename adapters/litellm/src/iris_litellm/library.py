@@ -1,6 +1,5 @@
 """Imports LiteLLM without letting it read a .env, download, print or change the environment."""
 
-import asyncio
 import logging
 import os
 import threading
@@ -28,10 +27,6 @@ def known_providers() -> frozenset[str]:
     return frozenset(getattr(name, "value", name) for name in load_litellm().provider_list)
 
 
-async def aload_litellm() -> ModuleType:
-    return _litellm or await asyncio.to_thread(load_litellm)
-
-
 def load_litellm() -> ModuleType:
     global _litellm
     with _lock:
@@ -50,7 +45,6 @@ def _import_quietly() -> ModuleType:
     # These load at their first use, when the variables that keep them local would be gone.
     import_module("litellm.anthropic_beta_headers_manager").reload_beta_headers_config()
     import_module("litellm.litellm_core_utils.default_encoding")
-    import_module("iris_litellm.attempt")
     return litellm
 
 

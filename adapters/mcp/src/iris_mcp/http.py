@@ -11,6 +11,8 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
 from iris_domain.config.mcp_file import McpServer
+from iris_network.certificates import trusted_certificates
+from iris_network.proxies import proxy_for
 
 # The SDK's 1 MiB is less than a screenshot.
 _MAX_EVENT_BYTES = 64 * 1024 * 1024
@@ -74,12 +76,18 @@ async def sse_streams(server: McpServer, on_broken: Callable[[Delivery], None]) 
 
 class _TrackingClient(httpx2.AsyncClient):
     def __init__(self, server: McpServer, on_failed_post: Callable[[Delivery], None] | None = None) -> None:
+        try:
+            transport = httpx2.AsyncHTTPTransport(
+                proxy=proxy_for(server.url, socks=True),
+                verify=trusted_certificates(httpx2.create_ssl_context),
+                limits=httpx2.Limits(max_connections=None),
+            )
+        except (ValueError, ImportError) as error:  # SOCKS needs a further library.
+            _DELIVERY.get().trouble = f"could not be reached ({error})"
+            raise
         # Deadlines are kept for whole calls, and a stream may be silent for any time.
-        super().__init__(
-            headers=server.headers,
-            timeout=httpx2.Timeout(None, connect=server.startup_timeout_sec),
-            limits=httpx2.Limits(max_connections=None),
-        )
+        timeout = httpx2.Timeout(None, connect=server.startup_timeout_sec)
+        super().__init__(headers=server.headers, timeout=timeout, transport=transport)
         self._on_failed_post = on_failed_post
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:

@@ -6,14 +6,16 @@ from base64 import b64encode
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, suppress
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from iris_domain.ports.tracing import Attributes, Span, SpanKind
 from iris_domain.user_code import call_user_code
+from iris_network.proxies import needs_bypass
 from iris_otel.exporter import OpenTelemetryExporter
 
 if TYPE_CHECKING:
+    import requests
     from opentelemetry.sdk.trace import TracerProvider
 
 # They write the endpoint's query, which may be a credential.
@@ -64,7 +66,9 @@ class OtlpExporter:
 
         for name in _LOGGERS:
             logging.getLogger(name).addFilter(self._masking)
-        sender = OTLPSpanExporter(endpoint=self._url, headers=self._headers, timeout=self._seconds)
+        # A session is given only where needed, since it replaces OpenTelemetry's credential provider.
+        session = _direct_session() if needs_bypass(self._url) else None
+        sender = OTLPSpanExporter(self._url, headers=self._headers, timeout=self._seconds, session=session)
         resource = Resource.create({"service.name": self._service_name})
         provider = TracerProvider(resource=resource, shutdown_on_exit=False)
         provider.add_span_processor(BatchSpanProcessor(sender, max_export_batch_size=_BATCH_SPANS))
@@ -79,3 +83,14 @@ class OtlpExporter:
         if (masked := self._mask(text := record.getMessage())) != text:
             record.msg, record.args, record.exc_info = masked, None, None
         return True
+
+
+def _direct_session() -> "requests.Session":
+    import requests
+
+    # `trust_env = False` would also drop the certificates that the variables name.
+    class DirectSession(requests.Session):
+        def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+            return super().send(request, **options | {"proxies": {}})
+
+    return DirectSession()

@@ -1,12 +1,10 @@
 """One request to Tavily, over HTTP."""
 
-import os
-import ssl
-from pathlib import Path
-
 import aiohttp
 
 from iris_domain.errors import IrisToolError, describe_exception
+from iris_network.certificates import trusted_certificates
+from iris_network.proxies import proxy_for
 from iris_tavily.endpoint import TavilyEndpoint
 from iris_tavily.refusals import refusal
 from iris_wire.body import encode
@@ -47,7 +45,10 @@ class TavilyClient:
 
     async def _exchange(self, path: str, request: JsonObject) -> bytes:
         session, url = await self._sessions.get(), self._endpoint.url_for(path)
-        async with session.post(url, data=encode(request), allow_redirects=False) as response:
+        headers = json_headers(self._endpoint)
+        async with session.post(
+            url, data=encode(request), headers=headers, allow_redirects=False
+        ) as response:
             if response.status >= 300:
                 body = await _read_past(response, MAX_ERROR_BYTES)
                 raise refusal(self._endpoint, response.status, response.headers, body)
@@ -56,20 +57,11 @@ class TavilyClient:
     def _open_session(self) -> aiohttp.ClientSession:
         secure = self._endpoint.address.startswith("https:")
         return aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(ssl=_trusted_certificates() if secure else True),
+            connector=aiohttp.TCPConnector(ssl=trusted_certificates() if secure else True),
             timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
-            middlewares=(self._with_headers,),
-            trust_env=True,
+            proxy=proxy_for(self._endpoint.address),
         )
-
-    async def _with_headers(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        """Set this late, since `trust_env` adds a login from ~/.netrc, and refuses a key beside that."""
-        request.headers.pop("authorization", None)
-        request.headers.update(json_headers(self._endpoint))
-        return await send(request)
 
     def _failure(self, what: str, cause: str = "") -> IrisToolError:
         return IrisToolError(failure_line(self._endpoint, what, cause))
@@ -83,23 +75,12 @@ async def _read_past(response: aiohttp.ClientResponse, limit: int) -> bytes:
     return bytes(body)
 
 
-def _trusted_certificates() -> ssl.SSLContext:
-    """`trust_env` covers only proxies. OpenSSL reads SSL_CERT_FILE and SSL_CERT_DIR by itself."""
-    context = ssl.create_default_context()
-    if bundle := os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE"):
-        try:
-            context.load_verify_locations(**{"capath" if Path(bundle).is_dir() else "cafile": bundle})
-        except OSError as error:
-            raise ValueError(f"the CA bundle {bundle} can't be loaded: {error}") from None
-    return context
-
-
 def _cause(error: Exception) -> str:
     """Some errors' own text would hold the whole URL, or a proxy's password."""
     if isinstance(error, aiohttp.ClientResponseError):
         return f"HTTP {error.status} {error.message}"
     if isinstance(error, aiohttp.InvalidURL):
-        return "its address or the proxy's is invalid. A proxy variable must start with http://"
+        return "its address or the proxy's is invalid"
     if isinstance(error, aiohttp.ClientConnectorCertificateError):
         return f"{error.certificate_error}. SSL_CERT_FILE can name a certificate to trust"
     if isinstance(error, aiohttp.ClientConnectorError):

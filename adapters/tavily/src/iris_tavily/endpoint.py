@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from iris_domain.errors import IrisToolError
+from iris_network.proxies import is_loopback
 from iris_wire.headers import configured_headers
 
 DEFAULT_URL = "https://api.tavily.com"
@@ -30,12 +30,6 @@ class TavilyEndpoint:
     def require_key(self) -> None:
         if self.api_key and not (self.api_key.isascii() and self.api_key.isprintable()):
             raise IrisToolError(f"{KEY_VARIABLE} has a character that can't be sent. Copy the key again.")
-        if not (self.api_key or "authorization" in configured_headers(self) or self._on_loopback()):
+        is_local = is_loopback(urlsplit(self.base_url).hostname or "")
+        if not (self.api_key or "authorization" in configured_headers(self) or is_local):
             raise IrisToolError(f"There is no API key for Tavily. Set {KEY_VARIABLE}.")
-
-    def _on_loopback(self) -> bool:
-        host = urlsplit(self.base_url).hostname or ""
-        try:
-            return ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
