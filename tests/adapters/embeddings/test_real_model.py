@@ -14,7 +14,8 @@ from iris.testing import DeciderContract, HttpReply
 from iris_domain.errors import IrisConfigError, IrisError
 from iris_domain.ports.decider import Candidate
 from iris_embeddings import DEFAULT_MODEL, EmbeddingDecider
-from iris_embeddings.layout import read_layout
+from iris_embeddings.layout import needed_files, read_layout
+from iris_network.hub import HubModel
 from support.availability import require_opt_in
 
 pytestmark = pytest.mark.local_model
@@ -40,7 +41,7 @@ def decider():
 @pytest.fixture
 def folder(tmp_path):
     """The default model as a folder that a test may change."""
-    source = import_module("iris_embeddings.hub").hub_folder(DEFAULT_MODEL, lambda: None)
+    source = HubModel(DEFAULT_MODEL, lambda: None).folder(needed_files)
     (tmp_path / "model.onnx").symlink_to(source / "onnx" / "model.onnx")
     (tmp_path / "tokenizer.json").symlink_to(source / "tokenizer.json")
     (tmp_path / "1_Pooling").mkdir()

@@ -100,6 +100,17 @@ async def test_loopback_is_not_proxied_where_litellm_would_connect(server, monke
     assert KEY in str(dict(server.headers[0]))
 
 
+@pytest.mark.parametrize("vendor", ["cerebras", "groq"])
+async def test_litellms_own_connection_still_uses_the_proxy(server, monkeypatch, vendor):
+    server.add("From the proxy.")
+    set_proxy(monkeypatch, server.url.removesuffix("/v1"), NO_PROXY="10.0.0.0/8,fd00::/8")
+
+    # LiteLLM remembers the proxy of each host.
+    reply = await Case("litellm", "chat_completions", vendor=vendor).ask(f"http://{vendor}.invalid/v1")
+
+    assert reply.text == "From the proxy."
+
+
 async def test_a_malformed_proxy_variable_is_not_quoted(adapter, monkeypatch):
     set_proxy(monkeypatch, "http://someone:pass/word@127.0.0.1:1")
 

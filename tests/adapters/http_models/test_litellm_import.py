@@ -63,6 +63,7 @@ def test_litellm_loads_no_dotenv_downloads_nothing_and_prints_nothing(server, tm
     ]
     server.add(*(step[2] for step in steps))
     environment = {name: value for name, value in os.environ.items() if not name.startswith("LITELLM_")}
+    environment |= {"HTTP_PROXY": "http://proxy.invalid", "NO_PROXY": "127.0.0.0/8,fd00::/8"}
     command = [sys.executable, "-c", PROGRAM, server.url, json.dumps([step[:2] for step in steps])]
 
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)

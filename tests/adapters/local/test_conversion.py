@@ -15,6 +15,7 @@ from iris_domain.errors import IrisModelError
 from iris_domain.messages import UserMessage, text_content
 from iris_domain.model.request import ModelRequest
 from iris_local import LocalModelClient
+from support.proxies import refusing_proxy
 
 pytestmark = pytest.mark.local_model
 
@@ -185,6 +186,15 @@ def test_only_what_is_needed_is_downloaded_and_later_runs_ask_for_nothing(hub):
 
     assert output_of_a_new_process("owner/alphabet") == "d e f g\n"
     assert hub.paths == []
+
+
+def test_a_mirror_on_this_machine_is_not_reached_through_the_proxy(hub, monkeypatch):
+    with refusing_proxy(monkeypatch) as proxied:
+        assert "no such model (HTTP 404)" in output_of_a_new_process("owner/missing")
+        downloaded = output_of_a_new_process("owner/alphabet")
+
+    assert proxied == []
+    assert downloaded.startswith("d e f")
 
 
 def test_a_downloaded_model_is_converted_without_the_network(hub, tmp_path, monkeypatch):

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
 
-from iris_embeddings.layout import Layout, UnusableModelError
+from iris_embeddings.layout import Layout
+from iris_network.hub import UnusableModelError
 
 Vectors = NDArray[np.float32]
 

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from iris_network.hub import UnusableModelError
+
 MAX_TOKENS = 256
 """Attention's cost grows with the square of this, and a text's subject shows at its start."""
 
@@ -23,10 +25,6 @@ _POOLING_FLAGS = {
     "pooling_mode_lasttoken": "lasttoken",
 }
 _PLAIN_MODULES = ("Transformer", "Pooling", "Normalize")
-
-
-class UnusableModelError(Exception):
-    """Its text completes "The model can't be used: ..."."""
 
 
 class Layout(NamedTuple):

@@ -1,17 +1,15 @@
 """From a model's name to a ranker that is ready."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from iris_domain.errors import IrisConfigError, describe_exception
-from iris_embeddings.layout import UnusableModelError, read_layout
+from iris_embeddings.layout import needed_files, read_layout
+from iris_network.hub import HUB_NAME, HubError, HubModel, UnusableModelError
 
 if TYPE_CHECKING:
     from iris_embeddings.ranker import Ranker
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 
 
 def load_ranker(model: str, base: Path, raise_if_closed: Callable[[], None]) -> "Ranker":
@@ -30,8 +28,15 @@ def _folder_of(model: str, base: Path, raise_if_closed: Callable[[], None]) -> P
     folder = base / Path(model).expanduser()
     if folder.is_dir():
         return folder
-    if not _HUB_NAME.fullmatch(model):
+    if not HUB_NAME.fullmatch(model):
         raise UnusableModelError(f"it is neither a folder ({folder}) nor a hub name like owner/model")
-    from iris_embeddings.hub import hub_folder
-
-    return hub_folder(model, raise_if_closed)
+    try:
+        notice = f"Downloading the embedding model {model}. This happens once."
+        return HubModel(model, raise_if_closed).folder(needed_files, notice)
+    except HubError as error:
+        raise UnusableModelError(
+            f"it is not a folder, and the Hugging Face Hub offers no such model (HTTP {error.status}). "
+            "Check the name. A private or gated model needs HF_TOKEN"
+            if error.is_missing
+            else f"its first use needs a download, which failed ({error})"
+        ) from error

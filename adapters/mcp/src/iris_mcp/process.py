@@ -14,6 +14,7 @@ from mcp.os.posix.utilities import terminate_posix_process_tree
 
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.mcp_file import McpServer
+from iris_processes.watchdog import Watchdog
 
 _KEPT_BYTES = 64 * 1024
 _SHOWN_CHARS = 2000
@@ -37,25 +38,33 @@ class ServerProcess:
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        server = self._server
+        server, watchdog = self._server, Watchdog()
         # The SDK adds only a few harmless variables of ours, such as PATH and HOME.
         parameters = StdioServerParameters(
-            command=server.command, args=list(server.args), env=server.env, cwd=server.cwd
+            command=server.command,
+            args=list(server.args),
+            env={**server.env, watchdog.mark: "mcp"},
+            cwd=server.cwd,
         )
         source, sink = os.pipe()
         listener = threading.Thread(target=self._listen, args=(source,), name="iris-mcp-stderr", daemon=True)
         listener.start()
         try:
             with os.fdopen(sink, "w") as error_log:
+                watchdog.start()
                 transport = stdio_client(parameters, error_log)
                 async with transport as streams:
                     self._process = _process_of(transport)
+                    if self._process:
+                        watchdog.watch(self._process.pid)
+                    await watchdog.ready()
                     yield streams
         finally:
             with anyio.CancelScope(shield=True):
                 # The SDK ends a server's children only if it has to kill the server.
                 if self._process and sys.platform != "win32":
                     await terminate_posix_process_tree(self._process, _GRACE_SECONDS)
+                await watchdog.aclose()
                 await anyio.to_thread.run_sync(listener.join, _GRACE_SECONDS)
 
     def _listen(self, source: int) -> None:

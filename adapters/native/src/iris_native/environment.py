@@ -8,13 +8,13 @@ from collections.abc import Mapping, Set
 from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
-from secrets import token_hex
 from subprocess import DEVNULL, PIPE
 from typing import TYPE_CHECKING
 
 from iris_domain.errors import IrisToolError
 from iris_domain.ports.commands import Command, CommandEnvInfo, OutputSink
 from iris_native.shell import Shell
+from iris_processes.watchdog import Watchdog
 
 if TYPE_CHECKING:
     from psutil import Process
@@ -25,8 +25,7 @@ _POSIX = os.name == "posix"
 class NativeCommandEnv:
     def __init__(self, workspace: Path, variables: Mapping[str, str]) -> None:
         self._workspace, self._variables = workspace, dict(variables)
-        # Every process inherits it, so one that has left its session can still be found.
-        self._mark = f"_IRIS_CALL_{token_hex(8).upper()}"
+        self._watchdog = Watchdog()
         self._numbers, self._has_run = count(), False
         self._open: set[Shell] = set()
         self._left_behind: list[Process] = []
@@ -42,14 +41,18 @@ class NativeCommandEnv:
 
     async def run(self, command: Command, on_output: OutputSink) -> int:
         number, self._has_run = str(next(self._numbers)), True
-        shell = Shell(on_output, command.stdin, self._open)
+        script, stdin = _held_until_watched(command)
+        shell = Shell(on_output, stdin, self._open, self._watchdog)
         try:
+            folder = self._folder(command.cwd)
+            self._watchdog.start()
+            await self._watchdog.ready()
             await asyncio.get_running_loop().subprocess_shell(
                 lambda: shell,
-                command.script,
-                stdin=PIPE if command.stdin else DEVNULL,
-                cwd=self._folder(command.cwd),
-                env=self._variables | {self._mark: number},
+                script,
+                stdin=PIPE if stdin else DEVNULL,
+                cwd=folder,
+                env=self._variables | {self._watchdog.mark: number},
                 start_new_session=_POSIX,
             )
             await shell.ended.wait()
@@ -72,6 +75,7 @@ class NativeCommandEnv:
             for shell in list(self._open):
                 shell.transport.close()
             self._left_behind, self._has_run = [], False
+            await self._watchdog.aclose()
 
     def _folder(self, cwd: PurePosixPath) -> Path:
         folder = Path(os.path.realpath(self._workspace / cwd))
@@ -80,10 +84,10 @@ class NativeCommandEnv:
         return folder
 
     async def _kill(self, number: str | None, shells: Set[Shell], known: "list[Process]") -> None:
-        from iris_native.processes import kill_all
+        from iris_processes.killing import kill_all
 
         ids = {shell.transport.get_pid() for shell in shells}
-        await asyncio.to_thread(kill_all, self._mark, number, ids, known)
+        await asyncio.to_thread(kill_all, self._watchdog.mark, number, ids, known)
         with suppress(TimeoutError):
             async with asyncio.timeout(0.5):
                 for shell in shells:
@@ -95,6 +99,16 @@ class NativeCommandEnv:
             os.killpg(group, 0)
         except (OSError, AttributeError):
             return
-        from iris_native.processes import session_members
+        from iris_processes.killing import session_members
 
         self._left_behind = [p for p in self._left_behind if p.is_running()] + session_members(group)
+
+
+def _held_until_watched(command: Command) -> tuple[str, bytes]:
+    """The script and its input. The shell waits for a first line, sent once the watchdog knows of it."""
+    if not _POSIX:
+        return command.script, command.stdin
+    # Some programs search a pipe, even an empty one, in place of their folder.
+    no_input = "" if command.stdin else "exec </dev/null; "
+    # On the script's first line, so that the line numbers in errors stay right.
+    return f"read _ || exit; {no_input}{command.script}", b"\n" + command.stdin

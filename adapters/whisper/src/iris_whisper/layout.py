@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+from iris_network.hub import UnusableModelError
+
 WEIGHTS = "model.bin"
 _VOCABULARIES = ("vocabulary.json", "vocabulary.txt")
 _TRANSFORMERS_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
@@ -9,10 +11,6 @@ _CONVERT = (
     "ct2-transformers-converter --model MODEL --output_dir FOLDER "
     "--copy_files tokenizer.json preprocessor_config.json"
 )
-
-
-class UnusableModelError(Exception):
-    """Its text completes "The model can't be used: ..."."""
 
 
 def needed_files(exists: Callable[[str], bool]) -> list[str]:

@@ -1,7 +1,6 @@
 """From the configuration to a recognizer that is ready."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,12 +8,11 @@ from typing import TYPE_CHECKING
 
 from iris_domain.config.hosting import SpeechConfig
 from iris_domain.errors import ConfigProblem, IrisConfigError, IrisError, describe_exception, nearest
-from iris_whisper.layout import WEIGHTS, UnusableModelError, needed_files
+from iris_network.hub import HUB_NAME, HubError, HubModel, UnusableModelError
+from iris_whisper.layout import WEIGHTS, needed_files
 
 if TYPE_CHECKING:
     from iris_whisper.recognizer import Recognizer
-
-_HUB_NAME = re.compile(r"\w[\w.-]*/[\w.-]+", re.ASCII)
 
 
 @contextmanager
@@ -55,7 +53,7 @@ def _folder_of(model: str, base: Path, sizes: dict[str, str], raise_if_stopped: 
     # A project may well have a folder called base or small that has nothing to do with speech.
     if (folder / WEIGHTS).is_file() if model in sizes else folder.is_dir():
         return folder
-    if not _HUB_NAME.fullmatch(name := sizes.get(model, model)):
+    if not HUB_NAME.fullmatch(name := sizes.get(model, model)):
         message = (
             f"'{model}' is not a folder ({folder}), a hub name like owner/model, "
             f"or one of the sizes {', '.join(sizes)}."
@@ -63,6 +61,13 @@ def _folder_of(model: str, base: Path, sizes: dict[str, str], raise_if_stopped: 
         raise IrisConfigError(
             ConfigProblem(key="speech.model", message=message, suggestion=nearest(model, sizes))
         )
-    from iris_whisper.hub import hub_folder
-
-    return hub_folder(name, raise_if_stopped)
+    try:
+        return HubModel(name, raise_if_stopped).folder(needed_files)
+    except HubError as error:
+        raise UnusableModelError(
+            f"it is not a folder, and the Hugging Face Hub doesn't offer {name} (HTTP {error.status}). "
+            "Check the name. A private or gated model needs HF_TOKEN"
+            if error.is_missing
+            else f"its first use needs a download, which failed ({error}). "
+            "Check the connection, or name a folder that has the model"
+        ) from error

@@ -14,7 +14,7 @@ from tqdm import tqdm  # type: ignore[import-untyped]
 
 from iris_domain.config.hosting import SpeechConfig
 from iris_domain.errors import IrisConfigError, describe_exception
-from iris_whisper.layout import UnusableModelError
+from iris_network.hub import UnusableModelError
 from iris_whisper.passages import passages
 from iris_whisper.pcm import SAMPLE_RATE, SECOND_BYTES
 

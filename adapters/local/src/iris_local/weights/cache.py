@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 
 from iris_domain.values import compact_json, digest_of
 from iris_local.weights.profile import read_profile
-from iris_local.weights.sources import ModelFiles, folder_files, model_folder
+from iris_local.weights.sources import folder_files, hub_files, model_folder
 
 # Raise it whenever a conversion's output changes.
 _FORMAT_VERSION = 1
@@ -23,7 +23,7 @@ def converted_model(name: str, base_dir: Path, raise_if_closed: Callable[[], Non
     target = _cache_root() / _entry_name(name, folder)
 
     def convert_into(staging: Path) -> None:
-        files = folder_files(name, folder) if folder else _hub_files(name, raise_if_closed)
+        files = folder_files(name, folder) if folder else hub_files(name, raise_if_closed)
         profile = read_profile(files)
         _announce(f"Preparing local/{name}. This happens once, and is kept in {target.parent}.")
         # Imported only now, like the hub's client, because later runs need neither.
@@ -85,12 +85,6 @@ def _entry_name(name: str, folder: Path | None) -> str:
         identity = [str(folder), [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]]
     label = re.sub(r"[^\w.-]+", "--", folder.name if folder else name)[:80]
     return f"{label}-{digest_of(compact_json([_FORMAT_VERSION, identity]).encode())[:12]}"
-
-
-def _hub_files(name: str, raise_if_closed: Callable[[], None]) -> ModelFiles:
-    from iris_local.weights.hub import hub_files
-
-    return hub_files(name, raise_if_closed)
 
 
 def _announce(text: str) -> None:

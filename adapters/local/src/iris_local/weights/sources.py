@@ -1,4 +1,4 @@
-"""A model's original files, and the folder that a name may mean."""
+"""A model's original files, in a folder or on the Hugging Face Hub."""
 
 import json
 from collections.abc import Callable, Set
@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from iris_domain.errors import IrisModelError
+from iris_network.hub import HubError, HubModel
 
 _SHARD_INDEX = "model.safetensors.index.json"
+_LISTING_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -52,3 +54,33 @@ def model_folder(name: str, base_dir: Path) -> Path | None:
 
 def folder_files(name: str, folder: Path) -> ModelFiles:
     return ModelFiles(name, {file.name for file in folder.iterdir() if file.is_file()}, folder.joinpath)
+
+
+def hub_files(name: str, raise_if_closed: Callable[[], None]) -> ModelFiles:
+    """Each file is downloaded only when it is asked for."""
+    model = HubModel(name, raise_if_closed)
+
+    def download(file_name: str) -> Path:
+        try:
+            return model.download(file_name)
+        except HubError as error:
+            raise _download_error(name, error) from error
+
+    try:
+        return ModelFiles(name, model.file_names(_LISTING_SECONDS), download)
+    except HubError as error:
+        cached = model.cached_folder("config.json")
+        if cached and any(cached.glob("*.safetensors")):
+            return folder_files(name, cached)
+        raise _download_error(name, error) from error
+
+
+def _download_error(name: str, error: HubError) -> IrisModelError:
+    if error.is_gated:
+        return IrisModelError(f"local/{name} is gated. Accept its terms on huggingface.co, and set HF_TOKEN.")
+    if error.is_missing:
+        return IrisModelError(
+            f"local/{name} is not a folder, and the Hugging Face Hub offers no such model "
+            f"(HTTP {error.status}). Check the name; a private model needs HF_TOKEN."
+        )
+    return IrisModelError(f"Can't download local/{name}, whose first run needs the network: {error}")

@@ -1,4 +1,4 @@
-"""Finding and killing what commands started, however it has detached itself."""
+"""Finding and killing what a child started, however it has detached itself."""
 
 import os
 import time
@@ -20,9 +20,11 @@ def kill_all(variable: str, value: str | None, shells: Set[int], known: Iterable
     victims, give_up = set(known), time.monotonic() + _PATIENCE_SECONDS
     # Again and again, because one may fork between being found and being killed.
     while (victims := _find(variable, value, shells, victims)) and time.monotonic() < give_up:
-        for process in victims:
-            with suppress(psutil.Error):
-                process.kill()
+        # All are frozen first, or a shell would see its child die and go on to its next command.
+        for stop in (psutil.Process.suspend, psutil.Process.kill):
+            for process in victims:
+                with suppress(psutil.Error):
+                    stop(process)
         time.sleep(0.005)
 
 
