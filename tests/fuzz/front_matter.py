@@ -6,6 +6,7 @@ import yaml
 from spelling import spell
 
 from iris._loading.skills import SkillCatalog, discover_skills, read_skill_body
+from iris_domain.cleaning import NO_SECRETS
 from iris_domain.config.source import KeyLines
 from iris_domain.config.tools import SkillsConfig
 from iris_domain.documents import SourceDocument
@@ -32,6 +33,7 @@ class OneSkill:
 def found(data: bytes) -> tuple[SkillCatalog, str | None]:
     files = OneSkill(data)
     catalog = discover_skills(SkillsConfig(), FILE.parents[1], files, KeyLines("agent.yaml", {}, {}))
+    catalog = catalog.shortened(NO_SECRETS)
     assert len(catalog.entries) + len(catalog.skipped) == 1
     for entry in catalog.entries:
         assert 0 < len(entry.name) <= 64 and 0 < len(entry.description) <= 1024

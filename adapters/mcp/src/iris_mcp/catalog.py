@@ -9,6 +9,7 @@ from jsonschema.protocols import Validator
 from mcp.types import Tool, ToolAnnotations
 from referencing.exceptions import Unresolvable
 
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.mcp_file import McpServer
 from iris_domain.errors import IrisToolError, nearest
 from iris_domain.ports.tools import Arguments
@@ -22,6 +23,7 @@ class OfferedTool:
         # Annotations are only the server's word.
         hints = (tool.annotations if server.trust_annotations else None) or ToolAnnotations()
         self.remote_name, self._schema = tool.name, tool.input_schema
+        self._secrets = server.secrets
         self.definition = ToolDefinition(
             name=name,
             description=tool.description or tool.title or tool.name,
@@ -40,7 +42,8 @@ class OfferedTool:
             # The schema can't be applied here, so the server is left to judge.
             return
         if errors:
-            problems = "; ".join(f"at {error.json_path}, {error.message}"[:300] for error in errors)
+            clean = Cleaner(self._secrets).text
+            problems = "; ".join(clean(f"at {error.json_path}, {error.message}")[:300] for error in errors)
             raise IrisToolError(f"Invalid arguments: {problems}. {self.definition.usage}")
 
     @cached_property

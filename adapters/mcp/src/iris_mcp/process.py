@@ -33,7 +33,9 @@ class ServerProcess:
 
     def last_words(self) -> str:
         """A sentence with the end of its error output, or nothing."""
-        text = Cleaner(self._server.secrets).text(self._error_output.decode(errors="replace")).strip()
+        cleaner, kept = Cleaner(self._server.secrets), self._error_output
+        clean = cleaner.after_cut if len(kept) == _KEPT_BYTES else cleaner.text
+        text = clean(kept.decode(errors="replace")).strip()
         return f" Its last error output:\n{text[-_SHOWN_CHARS:]}" if text else ""
 
     @asynccontextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from iris_domain.cleaning import NO_SECRETS, Cleaner
 from iris_domain.config.mcp_file import McpServer
 from iris_domain.errors import IrisConfigError, IrisRunStateError, IrisToolError
 from iris_domain.ports.tools import Arguments
@@ -18,11 +19,11 @@ if TYPE_CHECKING:
 
 
 class McpTools:
-    def __init__(self, servers: Sequence[McpServer]) -> None:
+    def __init__(self, servers: Sequence[McpServer], *, cleaner: Cleaner = NO_SECRETS) -> None:
         self.warnings: Sequence[str] = ()
         self.lacks_a_server = False
         """Whether `aprepare` left out an optional one."""
-        self._servers = tuple(servers)
+        self._servers = tuple(s.model_copy(update={"secrets": s.secrets | cleaner.secrets}) for s in servers)
         self._links: list[ServerLink] = []
         self._tools: dict[str, tuple[ServerLink, OfferedTool]] = {}
         self._preparing = asyncio.Lock()

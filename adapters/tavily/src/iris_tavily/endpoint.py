@@ -17,6 +17,7 @@ class TavilyEndpoint:
     base_url: str
     api_key: str | None
     headers: Mapping[str, str]
+    secrets: frozenset[str] = frozenset()
 
     @property
     def address(self) -> str:

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, field_validator
 
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.fields import Section, Text, rule_error
 from iris_domain.tools import ToolResult
 from iris_wire.fields import JsonObject, as_objects, as_text
@@ -23,7 +24,7 @@ class Operation(Section, ABC):
         return self.model_dump(mode="json", exclude_defaults=True)
 
     @abstractmethod
-    def result(self, reply: JsonObject) -> ToolResult: ...
+    def result(self, reply: JsonObject, cleaner: Cleaner) -> ToolResult: ...
 
 
 class WebSearch(Operation):
@@ -46,15 +47,15 @@ class WebSearch(Operation):
         # Always said, so that the default which the model was told holds even if Tavily's changes.
         return super().request() | {"max_results": self.max_results}
 
-    def result(self, reply: JsonObject) -> ToolResult:
+    def result(self, reply: JsonObject, cleaner: Cleaner) -> ToolResult:
         hits = as_objects(reply["results"])[: self.max_results]
-        text = "\n\n".join(f"{number}. {_describe_hit(hit)}" for number, hit in enumerate(hits, 1))
+        text = "\n\n".join(f"{number}. {_describe_hit(hit, cleaner)}" for number, hit in enumerate(hits, 1))
         return ToolResult(text=text or "No results. Try other words, or fewer filters.")
 
 
-def _describe_hit(hit: JsonObject) -> str:
+def _describe_hit(hit: JsonObject, cleaner: Cleaner) -> str:
     title, url, excerpt = (" ".join(as_text(hit.get(name)).split()) for name in ("title", "url", "content"))
-    if len(excerpt) > MAX_EXCERPT_CHARS:
+    if len(excerpt := cleaner.text(excerpt)) > MAX_EXCERPT_CHARS:
         excerpt = f"{excerpt[:MAX_EXCERPT_CHARS]}..."
     return "\n".join(filter(None, (title, url, excerpt)))
 
@@ -84,7 +85,7 @@ class WebFetch(Operation):
     def request(self) -> JsonObject:
         return {"urls": list(dict.fromkeys(self.urls))}
 
-    def result(self, reply: JsonObject) -> ToolResult:
+    def result(self, reply: JsonObject, cleaner: Cleaner) -> ToolResult:
         pages, problems = {}, {}
         for page in as_objects(reply["results"]):
             if content := as_text(page.get("raw_content")).strip():

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
+from iris_domain.cleaning import NO_SECRETS, Cleaner
 from iris_domain.config.tools import BuiltinTool
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import (
@@ -37,8 +38,12 @@ class TavilyTools:
         api_key: str | None,
         base_url: str | None,
         headers: Mapping[str, str],
+        cleaner: Cleaner = NO_SECRETS,
     ) -> None:
-        self._endpoint = TavilyEndpoint(base_url or DEFAULT_URL, api_key and api_key.strip(), dict(headers))
+        self._cleaner = cleaner
+        self._endpoint = TavilyEndpoint(
+            base_url or DEFAULT_URL, api_key and api_key.strip(), dict(headers), cleaner.secrets
+        )
         self._by_name = {_OPERATIONS[key].tool_name: _OPERATIONS[key] for key in enabled}
         self._client: TavilyClient | None = None
 
@@ -56,7 +61,8 @@ class TavilyTools:
             from iris_tavily.client import TavilyClient
 
             self._client = TavilyClient(self._endpoint)
-        return operation.result(await self._client.post(operation.path, operation.request()))
+        reply = await self._client.post(operation.path, operation.request())
+        return operation.result(reply, self._cleaner)
 
     async def aclose(self) -> None:
         if self._client:

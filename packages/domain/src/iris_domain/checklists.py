@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
+from iris_domain.cleaning import NO_SECRETS, Cleaner
 from iris_domain.config.fields import Section, Text
 from iris_domain.values import Frozen
 
@@ -50,14 +51,14 @@ class Checklist(Frozen):
     todos: tuple[Todo, ...]
 
 
-def read_checklist(text: str) -> list[Todo]:
-    return [todo for _, todo in _items(text.split("\n")).values()]
+def read_checklist(text: str, cleaner: Cleaner = NO_SECRETS) -> list[Todo]:
+    return [todo for _, todo in _items(text.split("\n"), cleaner).values()]
 
 
-def write_checklist(text: str, todos: Sequence[Todo]) -> str:
+def write_checklist(text: str, todos: Sequence[Todo], cleaner: Cleaner = NO_SECRETS) -> str:
     """All that is not an item stays, and an item that stays keeps its place among it, and its wording."""
     lines = text.removesuffix("\n").split("\n") if text else []
-    items = _items(lines)
+    items = _items(lines, cleaner)
     places: defaultdict[str, deque[int]] = defaultdict(deque)
     for index, (_, old) in items.items():
         places[old.text].append(index)
@@ -80,12 +81,12 @@ def write_checklist(text: str, todos: Sequence[Todo]) -> str:
     return "".join(f"{line}\n" for line in written)
 
 
-def _items(lines: Sequence[str]) -> dict[int, tuple[re.Match[str], Todo]]:
+def _items(lines: Sequence[str], cleaner: Cleaner) -> dict[int, tuple[re.Match[str], Todo]]:
     code, items = _code_lines(lines), {}
     for index, line in enumerate(lines):
         if index not in code and (found := _ITEM.match(line)):
             status = TodoStatus.IN_PROGRESS if found["mark"] in "-~/" else TodoStatus.DONE
-            text = found["text"][:MAX_TODO_CHARS]
+            text = cleaner.text(found["text"])[:MAX_TODO_CHARS]
             items[index] = (found, Todo(text=text, status=status if found["mark"] else TodoStatus.PENDING))
     return items
 

@@ -22,12 +22,29 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _spellings(secret: str) -> set[str]:
+    """As it looks after what is often done to a text on its way here: quoting, or a change of white space."""
+    return {
+        secret,
+        json.dumps(secret)[1:-1],
+        json.dumps(secret, ensure_ascii=False)[1:-1],
+        repr(secret)[1:-1],
+        # Beside a double quote, `repr` escapes single ones.
+        repr(f'{secret}"')[1:-2],
+        " ".join(secret.split()),
+        "\n".join(secret.splitlines()),
+        "\r\n".join(secret.splitlines()),
+    }
+
+
 class Cleaner:
+    """Clean a text before you cut it: half of a secret is no longer recognised."""
+
     def __init__(self, secrets: Iterable[str] = ()) -> None:
-        known = {secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS}
-        escaped = {json.dumps(secret)[1:-1] for secret in known}
+        self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS)
+        spelt = {one for secret in self.secrets for one in _spellings(secret) if len(one) >= MIN_SECRET_CHARS}
         # Longest first, so that a secret that contains another is masked whole.
-        self._secrets = sorted(known | escaped, key=len, reverse=True)
+        self._secrets = sorted(spelt, key=len, reverse=True)
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
@@ -49,6 +66,11 @@ class Cleaner:
     def finds_secret(self, data: bytes) -> bool:
         return any(secret.encode(errors="replace") in data for secret in self._secrets)
 
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where the secrets are, in order."""
+        present = "|".join(re.escape(secret) for secret in self._secrets if secret in text)
+        return [found.span() for found in re.finditer(present, text)] if present else []
+
     def after_cut(self, text: str) -> str:
         """Clean text whose beginning was cut off, perhaps in the middle of a secret."""
         ends = (secret[start:] for secret in self._secrets for start in range(len(secret)))
@@ -57,13 +79,16 @@ class Cleaner:
 
     def split_stream(self, text: str) -> tuple[str, str]:
         """Split streamed text into a clean part and an end that may be half of a secret or a pair."""
-        for secret in self._secrets:
-            text = text.replace(secret, MASK)
         cut = len(text) - 1 if text and "\ud800" <= text[-1] <= "\udbff" else len(text)
         for secret in self._secrets:
-            start = text.find(secret[0], max(0, len(text) - len(secret)), cut)
+            start = text.find(secret[0], max(0, len(text) - len(secret) + 1), cut)
             while start >= 0 and not secret.startswith(text[start:]):
                 start = text.find(secret[0], start + 1, cut)
             if start >= 0:
                 cut = start
-        return well_formed(text[:cut]), text[cut:]
+        if cut < len(text):
+            cut = next((start for start, end in self.spans(text) if start < cut < end), cut)
+        return self.text(text[:cut]), text[cut:]
+
+
+NO_SECRETS = Cleaner()

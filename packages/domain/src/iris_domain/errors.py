@@ -5,6 +5,8 @@ from difflib import get_close_matches
 from enum import StrEnum
 from typing import Self
 
+from pydantic import ValidationError
+
 from iris_domain.values import Frozen
 
 
@@ -130,7 +132,13 @@ def nearest(word: str, names: Iterable[str]) -> str | None:
 
 def describe_exception(error: BaseException) -> str:
     """One line for an exception, with its type unless the message was written to stand alone."""
-    text = " ".join(str(error).split())
+    text = " ".join((_without_input(error) if isinstance(error, ValidationError) else str(error)).split())
     if isinstance(error, IrisError):
         return text
     return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def _without_input(error: ValidationError) -> str:
+    """pydantic quotes the two ends of a long value, and a key that is cut so can't be masked."""
+    places = ((".".join(map(str, (error.title, *one["loc"]))), one["msg"]) for one in error.errors())
+    return "; ".join(f"{place}: {message}" for place, message in places)

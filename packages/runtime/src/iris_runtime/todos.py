@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from iris_domain.checklists import Todo, TodoStatus, read_checklist, write_checklist
-from iris_domain.cleaning import MASK
+from iris_domain.cleaning import MASK, Cleaner
 from iris_domain.config.fields import Section
 from iris_domain.context import ContextContribution
 from iris_domain.documents import SourceDocument
@@ -30,13 +30,11 @@ _REMEMBERED_CONVERSATIONS = 10_000
 class Checklists(Companion):
     name = "todo"
 
-    def __init__(self, documents: Documents, folder: Path, prompts: PromptSet, most_tokens: int) -> None:
-        self._documents, self._folder, self._prompts, self._most_tokens = (
-            documents,
-            folder,
-            prompts,
-            most_tokens,
-        )
+    def __init__(
+        self, documents: Documents, folder: Path, prompts: PromptSet, most_tokens: int, cleaner: Cleaner
+    ) -> None:
+        self._documents, self._folder, self._prompts = documents, folder, prompts
+        self._most_tokens, self._cleaner = most_tokens, cleaner
         # What the model was last shown, to tell whether a person has changed it since.
         self._shown: OrderedDict[str, list[Todo]] = OrderedDict()
 
@@ -44,7 +42,7 @@ class Checklists(Companion):
         return self._folder / f"{file_name_for(session_id)}.md"
 
     async def read(self, session_id: str) -> list[Todo]:
-        return read_checklist(_text(await call_user_code(self._read, session_id)))
+        return read_checklist(_text(await call_user_code(self._read, session_id)), self._cleaner)
 
     async def contribute(self, journal: Journal) -> Sequence[ContextContribution]:
         try:
@@ -71,7 +69,7 @@ class Checklists(Companion):
 
     async def write(self, session_id: str, todos: list[Todo]) -> None:
         document = await call_user_code(self._read, session_id)
-        current = read_checklist(_text(document))
+        current = read_checklist(_text(document), self._cleaner)
         todos = [
             *todos,
             *(
@@ -82,7 +80,7 @@ class Checklists(Companion):
         ]
         if current not in (todos, self._shown.get(session_id, [])):
             raise IrisConflictError("The checklist has changed.")
-        text = write_checklist(_text(document), todos)
+        text = write_checklist(_text(document), todos, self._cleaner)
         in_its_own_endings = (
             text.replace("\n", "\r\n") if document and "\r\n" in (document.text or "") else text
         )

@@ -133,7 +133,9 @@ def explanation(error: object) -> str:
 def failure_line(endpoint: HttpService, what: str, cause: str) -> str:
     """One short sentence, which holds none of the endpoint's credentials."""
     # Masked before it is cut, or half of a key could remain.
-    masked = Cleaner(_credentials(endpoint)).text(cause)[: MAX_DETAIL_CHARS * 20]
+    cleaner, most = Cleaner([*_credentials(endpoint), *endpoint.secrets]), MAX_DETAIL_CHARS * 20
+    # A long one may have been read only in part.
+    masked = (cleaner.split_stream(cause)[0] if len(cause) > most else cleaner.text(cause))[:most]
     detail = " ".join("".join(c if c.isprintable() else " " for c in masked).split()).rstrip(".")
     if len(detail) > MAX_DETAIL_CHARS:
         # Between words, so that a secret that only the caller knows stays whole for it to mask.

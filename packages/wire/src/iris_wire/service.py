@@ -15,6 +15,9 @@ class HttpService(Protocol):
     def headers(self) -> Mapping[str, str]: ...
 
     @property
+    def secrets(self) -> frozenset[str]: ...
+
+    @property
     def address(self) -> str:
         """The URL without its credentials and query."""
         ...

@@ -1,9 +1,11 @@
 """Where a model is reached, once the agent's YAML and the process configuration are put together."""
 
+from typing import Self
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.model import ApiStyle
 from iris_domain.values import Frozen
 
@@ -17,6 +19,11 @@ class ModelEndpoint(Frozen):
     api_key: str | None = Field(default=None, repr=False)
     """With a `base_url`, `None` means that no key is sent, not even one from the environment."""
     headers: dict[str, str] = Field(default_factory=dict, repr=False)
+    secrets: frozenset[str] = Field(default=frozenset(), repr=False, exclude=True)
+    """Other credentials, which an error may quote. They are never sent."""
+
+    def knowing(self, cleaner: Cleaner) -> Self:
+        return self.model_copy(update={"secrets": cleaner.secrets})
 
     @property
     def address(self) -> str:

@@ -72,5 +72,6 @@ class OverviewInView(Companion):
             # It may still tell of what has since been corrected or forgotten.
             if len(since) < most and all(item.revision == 1 for item in since):
                 added = "".join(f"\n{item_line(item)}" for item in fitting_items(since, tokens // 2))
-                return overview.text[: fitting_chars(overview.text, tokens - estimate_text(added))] + added
+                text = self._shelf.cleaner.text(overview.text)
+                return text[: fitting_chars(text, tokens - estimate_text(added))] + added
         return "\n".join(map(item_line, fitting_items(await store.latest(namespace, most), tokens)))

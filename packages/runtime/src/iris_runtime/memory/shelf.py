@@ -44,7 +44,7 @@ class Shelf:
         """One in another namespace is as one that doesn't exist."""
         revisions = await self.store.history(self.cleaner.text(item_id))
         if not revisions or (namespaces is not None and revisions[-1].namespace not in namespaces):
-            raise IrisNotFoundError(f"There is no memory item {item_id[:100]!r}.")
+            raise IrisNotFoundError(f"There is no memory item {self.cleaner.text(item_id)[:100]!r}.")
         return revisions
 
     async def apply(self, items: Sequence[MemoryItem]) -> Sequence[MemoryItem]:

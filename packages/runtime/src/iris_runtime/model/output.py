@@ -15,10 +15,11 @@ from iris_runtime.model.json_text import parse_answer
 
 
 class OutputRule:
-    def __init__(self, response_format: ResponseFormat) -> None:
+    def __init__(self, response_format: ResponseFormat, cleaner: Cleaner) -> None:
         """Raises `ValueError` if the schema is not a usable JSON Schema."""
         self.schema = response_format.json_schema if isinstance(response_format, OutputSchema) else None
         self._problems = _schema_check(self.schema) if self.schema is not None else _object_check
+        self._cleaner = cleaner
 
     def parse(self, text: str) -> JsonValue:
         """Raises `ValueError` with what the model should mend."""
@@ -26,13 +27,13 @@ class OutputRule:
             value: JsonValue = parse_answer(text)
         except ValueError as error:
             raise ValueError(f"it is not JSON ({error})") from None
-        if problems := [problem[:300] for problem in islice(self._problems(value), 5)]:
+        if problems := [self._cleaner.text(problem)[:300] for problem in islice(self._problems(value), 5)]:
             raise ValueError("; ".join(problems))
         return value
 
 
-def output_rule(response_format: ResponseFormat | None) -> OutputRule | None:
-    return None if response_format is None or response_format == "text" else OutputRule(response_format)
+def output_rule(response_format: ResponseFormat | None, cleaner: Cleaner) -> OutputRule | None:
+    return OutputRule(response_format, cleaner) if response_format and response_format != "text" else None
 
 
 def reject_output(problem: str, prompts: PromptSet, cleaner: Cleaner) -> OutputRejected:

@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.fields import Section, Text
 from iris_domain.model.reply import Usage
 from iris_domain.ports.decider import Candidate, Ranking
@@ -31,6 +32,7 @@ class Discovery(NamedTuple):
     forced_tool: str | None
     """The one that `model.tool_choice` names must be in the request."""
     decider: TimedDecider | None
+    cleaner: Cleaner
 
     def deferred(self, definitions: Iterable[ToolDefinition]) -> dict[str, ToolDefinition]:
         return {d.name: d for d in definitions if d.deferred and d.name != self.forced_tool}
@@ -75,9 +77,7 @@ class _ToolSearch(BuiltinSource[_Search]):
         )
         revealed = dict.fromkeys(name for name in (*earlier, *found) if name in kept)
         lines = [
-            f"{name}: {' '.join(self._tools[name].description.split())[:200]}"
-            for name in found
-            if name in kept
+            f"{name}: {' '.join(self._description(name).split())[:200]}" for name in found if name in kept
         ]
         if left_out := [name for name in dict.fromkeys((*found, *earlier)) if name not in kept]:
             lines.append(f"There is no room to list these now: {', '.join(left_out)}.")
@@ -98,9 +98,12 @@ class _ToolSearch(BuiltinSource[_Search]):
     @cached_property
     def _candidates(self) -> list[Candidate]:
         return [
-            Candidate(key=name, text=f"{name.replace('_', ' ')}: {tool.description}")
-            for name, tool in self._tools.items()
+            Candidate(key=name, text=f"{name.replace('_', ' ')}: {self._description(name)}")
+            for name in self._tools
         ]
+
+    def _description(self, name: str) -> str:
+        return self._discovery.cleaner.text(self._tools[name].description)
 
     @cached_property
     def _index(self) -> WordIndex:

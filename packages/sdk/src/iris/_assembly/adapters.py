@@ -113,7 +113,9 @@ def _database_url(config: AgentConfig, settings: "Settings") -> Iterator[str]:
         raise refusal(f", but IRIS_DATABASE_URL is not valid. {error}") from None
 
 
-def model_client(access: "ModelAccess | None", paths: AgentPaths, closing: AsyncExitStack) -> ModelClient:
+def model_client(
+    access: "ModelAccess | None", paths: AgentPaths, cleaner: Cleaner, closing: AsyncExitStack
+) -> ModelClient:
     built: Any
     if access is None:
         from iris_local import LocalModelClient
@@ -123,11 +125,11 @@ def model_client(access: "ModelAccess | None", paths: AgentPaths, closing: Async
         with importing_in_bulk():
             from iris_direct import DirectModelClient
 
-        built = DirectModelClient(access.endpoint)
+        built = DirectModelClient(access.endpoint.knowing(cleaner))
     else:
         from iris_litellm import LiteLLMModelClient
 
-        built = LiteLLMModelClient(access.endpoint)
+        built = LiteLLMModelClient(access.endpoint.knowing(cleaner))
     closing.push_async_callback(built.aclose)
     client: ModelClient = built
     return client
@@ -193,7 +195,9 @@ def file_tools(enabled: Iterable[BuiltinTool], root: Path, boundaries: "Boundari
     )
 
 
-def web_tools(enabled: Iterable[BuiltinTool], process: "Config", closing: AsyncExitStack) -> ToolSource:
+def web_tools(
+    enabled: Iterable[BuiltinTool], process: "Config", cleaner: Cleaner, closing: AsyncExitStack
+) -> ToolSource:
     from iris_tavily import TavilyTools
 
     provider = process.providers.get(key_for(TAVILY, process.providers) or "")
@@ -202,17 +206,18 @@ def web_tools(enabled: Iterable[BuiltinTool], process: "Config", closing: AsyncE
         api_key=process.provider_api_keys.get(key_for(TAVILY, process.provider_api_keys) or ""),
         base_url=provider.base_url if provider else None,
         headers=provider.headers if provider else {},
+        cleaner=cleaner,
     )
     closing.push_async_callback(built.aclose)
     return built
 
 
-def mcp_tools(files: "AgentFiles", closing: AsyncExitStack) -> "McpTools | None":
+def mcp_tools(files: "AgentFiles", cleaner: Cleaner, closing: AsyncExitStack) -> "McpTools | None":
     if files.mcp is None:
         return None
     from iris_mcp import McpTools
 
-    built = McpTools(files.mcp.servers)
+    built = McpTools(files.mcp.servers, cleaner=cleaner)
     closing.push_async_callback(built.aclose)
     return built
 

@@ -15,6 +15,7 @@ from iris._assembly.preparation import Assembly
 from iris._loading.agent_files import collecting
 from iris._loading.prompts import syntax_problems
 from iris._process.holders import ProcessHolders
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.agent import AgentConfig, source_of
 from iris_domain.config.decision import DECISION_SECONDS, DecisionConfig
 from iris_domain.config.model import NamedTool
@@ -49,7 +50,7 @@ def assemble(container: Container) -> Assembly:
         # So that the parts which need a store can still say what is wrong with them.
         inject(container, store=adapters.transient_store())
     model = attempt(container.model_caller)
-    output = attempt(lambda: _output_rule(config))
+    output = attempt(lambda: _output_rule(config, cleaner))
     prompts = attempt(container.prompts)
     sections = attempt(lambda: _sections(container, output, prompts))
     decider_home = attempt(lambda: _decider_home(container))
@@ -141,6 +142,7 @@ def _toolbox(
         free_tokens=free,
         forced_tool=choice.name if isinstance(choice, NamedTool) else None,
         decider=_decider(container, lambda decision: decision.tools.discovery),
+        cleaner=container.cleaner(),
     )
     return Toolbox(sources, readers, discovery if policy.deferred_tools else None)
 
@@ -159,9 +161,9 @@ def _sections(container: Container, output: OutputRule | None, prompts: PromptSe
     return sections._replace(system=system)
 
 
-def _output_rule(config: AgentConfig) -> OutputRule | None:
+def _output_rule(config: AgentConfig, cleaner: Cleaner) -> OutputRule | None:
     try:
-        return output_rule(config.model.response_format)
+        return output_rule(config.model.response_format, cleaner)
     except ValueError as error:
         raise IrisConfigError(
             source_of(config).keys.problem("model.response_format.schema", str(error))

@@ -56,11 +56,17 @@ def _model_access(config: AgentConfig, settings: Settings, api_key: str | None) 
     return resolve_model_access(config, settings, api_key, adapters.litellm_providers)
 
 
-def _files(config: AgentConfig, paths: AgentPaths, documents: Documents, settings: Settings) -> AgentFiles:
+def _files(
+    config: AgentConfig, paths: AgentPaths, documents: Documents, settings: Settings, api_key: str | None
+) -> AgentFiles:
     def variables() -> dict[str, str]:
         return {name: variable.value for name, variable in settings.dotenv.items()} | dict(os.environ)
 
-    return read_agent_files(config, paths, documents, variables)
+    files = read_agent_files(config, paths, documents, variables)
+    for member in files.family:
+        if member.skills.entries:
+            member.skills = member.skills.shortened(Cleaner(_secrets(files, settings, api_key)))
+    return files
 
 
 def _secrets(files: AgentFiles, settings: Settings, api_key: str | None) -> set[str]:
@@ -96,7 +102,7 @@ class Container(containers.DeclarativeContainer):
     closing: providers.Singleton[AsyncExitStack[Any]] = providers.Singleton(AsyncExitStack)
     settings = providers.Singleton(current_settings)
     documents = providers.Singleton(adapters.file_documents)
-    files = providers.Singleton(_files, config, paths, documents, settings)
+    files = providers.Singleton(_files, config, paths, documents, settings, api_key)
     secrets = providers.Singleton(_secrets, files, settings, api_key)
     cleaner = providers.Singleton(Cleaner, secrets)
     prompts_now = providers.Callable(_prompts, config, paths, documents)
@@ -110,7 +116,7 @@ class Container(containers.DeclarativeContainer):
     tracer = providers.Singleton(_tracer, config, exporter.provider, cleaner)
     asr = providers.Singleton(adapters.asr, config.provided.speech, paths.provided.declared_in, closing)
     model_access = providers.Singleton(_model_access, config, settings, api_key)
-    model_client = providers.Singleton(adapters.model_client, model_access, paths, closing)
+    model_client = providers.Singleton(adapters.model_client, model_access, paths, cleaner, closing)
     model_caller = providers.Singleton(
         ModelCaller, model_client, config.provided.model, clock, cleaner, tracer
     )
@@ -139,13 +145,14 @@ class Container(containers.DeclarativeContainer):
     )
     command_folder = providers.Object(PurePosixPath())
     command_place = providers.Singleton(_command_place, config, command_env, command_folder, cleaner)
-    mcp_tools = providers.Singleton(adapters.mcp_tools, files, closing)
+    mcp_tools = providers.Singleton(adapters.mcp_tools, files, cleaner, closing)
     configured_tools = providers.Singleton(
         configured_sources,
         files,
         settings,
         documents,
         mcp_tools,
+        cleaner,
         closing,
         boundaries.provider,
         command_place.provider,

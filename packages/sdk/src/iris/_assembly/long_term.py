@@ -62,7 +62,9 @@ def long_term(container: Container, prompts: PromptSet, decider: TimedDecider | 
         from iris_runtime.todos import Checklists, WriteTodos
 
         most = int(config.compaction.input_budget_tokens * _CHECKLIST_SHARE)
-        parts.checklists = Checklists(container.documents(), workspace / TODO_FOLDER, prompts, most)
+        parts.checklists = Checklists(
+            container.documents(), workspace / TODO_FOLDER, prompts, most, container.cleaner()
+        )
         parts.tools.append(WriteTodos(parts.checklists))
         parts.companions.append(parts.checklists)
     return parts

@@ -12,6 +12,7 @@ from iris._loading.paths import AgentPaths
 from iris._loading.python_objects import load_callable
 from iris._loading.skills import read_skill_body
 from iris._process.settings import Settings
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.agent import AgentConfig, source_of
 from iris_domain.config.tools import BuiltinTool
 from iris_domain.errors import ConfigProblem, IrisConfigError, describe_exception
@@ -27,6 +28,7 @@ def configured_sources(
     settings: Settings,
     documents: Documents,
     mcp: ToolSource | None,
+    cleaner: Cleaner,
     closing: AsyncExitStack,
     boundaries: Callable[[], Boundaries],
     command_place: Callable[[], CommandPlace],
@@ -54,7 +56,7 @@ def configured_sources(
 
         sources.append(QuestionTool())
     if enabled := config.tools.builtin_of("web"):
-        sources.append(adapters.web_tools(enabled, settings.config, closing))
+        sources.append(adapters.web_tools(enabled, settings.config, cleaner, closing))
     if files.skills.entries:
         from iris_runtime.skills import SkillLoader
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from iris._loading.problems import MAX_PROBLEMS
 from iris._loading.yaml_reader import read_yaml
+from iris_domain.cleaning import Cleaner
 from iris_domain.config.source import KeyLines
 from iris_domain.config.tools import SkillsConfig
 from iris_domain.documents import SourceDocument
@@ -26,6 +27,14 @@ _QUOTED = re.compile(r"""(['"])((?:(?!\1).)*+)\1""", re.DOTALL)
 class SkillCatalog(NamedTuple):
     entries: tuple[SkillEntry, ...] = ()
     skipped: tuple[str, ...] = ()
+
+    def shortened(self, cleaner: Cleaner) -> "SkillCatalog":
+        """A step of its own, since the secrets are known only once all of an agent's files are read."""
+        entries = (
+            entry.model_copy(update={"description": cleaner.text(entry.description)[:MAX_DESCRIPTION_CHARS]})
+            for entry in self.entries
+        )
+        return self._replace(entries=tuple(entries))
 
 
 def discover_skills(config: SkillsConfig, root: Path, documents: Documents, keys: KeyLines) -> SkillCatalog:
@@ -62,7 +71,7 @@ def _read_entry(folder: Path, documents: Documents) -> SkillEntry | None:
         raise IrisConfigError.at(path, f"has no {'description' if name else 'name'} in its front matter")
     if len(name) > MAX_NAME_CHARS:
         raise IrisConfigError.at(path, f"has a name of over {MAX_NAME_CHARS} characters")
-    return SkillEntry(name=name, description=description[:MAX_DESCRIPTION_CHARS], path=document.original_path)
+    return SkillEntry(name=name, description=description, path=document.original_path)
 
 
 def _split(document: SourceDocument) -> tuple[str, str]:

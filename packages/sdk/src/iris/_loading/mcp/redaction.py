@@ -23,6 +23,14 @@ _VARIABLE_NAMES = {"env_key", "env_vars", "env_http_headers"}
 _SETTING_FLAGS = {"-e", "--env", "-H", "--header", "--headers"}
 _ASSIGNMENT = re.compile(r"(?:--env=|--header=)?([\w.-]{1,100}+)(?:=|:(?!//) *+)(.+)", re.DOTALL)
 _FLAG = re.compile(r"--?[\w-]{1,100}")
+_AFTER_P = re.compile(r"""(?<!\S)-p[ =]++(?:"([^"]++)|'([^']++)|(\S++))""")
+_NO_PASSWORD = re.compile(
+    r"""(?:(?:[0-9.]{7,15}|\[[0-9a-f:]++\]|localhost):)?(?:\d{0,5}[:-]){0,3}\d{1,5}(?:/[a-z]+)?  # ports
+    | (?:[~.]{0,2}/|[A-Za-z]:[\\/]|-|@[\w.-]++/).* | \.{1,2}  # a path, an option or a scoped package
+    | (?:python)?[0-9](?:\.[0-9]{1,2}){1,2}  # a version""",
+    re.VERBOSE,
+)
+_PACKAGE_OR_PROFILE = re.compile(r"[a-z]++(?:[-_./][a-z]++)*+(?:@(?:latest|[0-9.]++))?")
 _NOT_LINE_END = re.compile(r"[^\r\n]+")
 
 
@@ -57,6 +65,9 @@ def written_secrets(file: ScannedFile, expander: Expander) -> Iterator[str]:
         is_prose = not {"args", "command", "url"}.intersection(scalar.path)
         yield from _secrets_at(text, credentials_in(text), is_prose=is_prose)
         yield from _secrets_at(text, _named_places(scalar, name, text, file), is_prose=False)
+        # Masking the name in `npx -p mcp-remote` would spoil conversations.
+        given = (text[start:end] for start, end in _after_p(name, text))
+        yield from (one for one in given if not _PACKAGE_OR_PROFILE.fullmatch(one))
     for start, end in file.comments:
         comment = file.text[start:end]
         yield from _secrets_at(comment, credentials_in(comment), is_prose=True)
@@ -95,6 +106,7 @@ def _without_credentials(scalar: Scalar, name: str, file: ScannedFile) -> str:
     if _is_setting(path) or (path[:1], path[-1:]) == (("inputs",), ("default",)):
         return text and MASK
     places = [*credentials_in(text), *address_values(text), *_named_places(scalar, name, text, file)]
+    places += _after_p(name, text)
     if name in _SETTING_FLAGS and (setting := _ASSIGNMENT.fullmatch(text)):
         places.append(setting.span(2))
     return _masked(text, places)
@@ -112,6 +124,13 @@ def _named_places(scalar: Scalar, name: str, text: str, file: ScannedFile) -> It
         is_secret = is_secret_setting if text.startswith(("--env=", "--header=")) else names_credential
         if is_secret(given[1], given[2]):
             yield given.span(2)
+
+
+def _after_p(name: str, text: str) -> list[Place]:
+    """`-p` gives a password as often as a port, so only the value can tell."""
+    within = [found.span(found.lastindex or 0) for found in _AFTER_P.finditer(text)]
+    places = [(0, len(text))] if name == "-p" else within
+    return [place for place in places if not _NO_PASSWORD.fullmatch(text, *place)]
 
 
 def _is_setting(path: KeyPath) -> bool:
