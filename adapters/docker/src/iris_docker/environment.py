@@ -1,7 +1,7 @@
 """The `CommandEnv` that keeps one warm container."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +13,7 @@ from iris_docker.waiting import to_completion
 from iris_domain.config.access import DockerConfig, DockerNetwork
 from iris_domain.errors import IrisToolError
 from iris_domain.ports.commands import Command, CommandEnvInfo, OutputSink
+from iris_domain.secret_files import Exemption
 
 _MOST_RENEWALS = 3
 
@@ -32,6 +33,7 @@ class DockerCommandEnv:
 
     A hidden name that ends in `-wal` is a SQLite store's. Its whole folder is hidden, except for the
     guarded paths in it. Other hidden files read as empty, and what is written to them is dropped.
+    Secret files and other agents' state are looked for before each call, and hidden in the same way.
     """
 
     def __init__(
@@ -44,10 +46,16 @@ class DockerCommandEnv:
         guarded: Iterable[Path],
         holders: Holders,
         hidden_folders: Iterable[Path] = (),
+        exemptions: Sequence[Exemption] = (),
     ) -> None:
         self._config, self._read_only, self._holders = config, read_only, holders
         self._layout = Layout(
-            workspace, read_only=read_only, hidden=hidden, guarded=guarded, hidden_folders=hidden_folders
+            workspace,
+            read_only=read_only,
+            hidden=hidden,
+            guarded=guarded,
+            hidden_folders=hidden_folders,
+            exemptions=exemptions,
         )
         self._ownership = ExitStack()
         self._owner: str | None = None
@@ -82,6 +90,8 @@ class DockerCommandEnv:
 
     async def _sound_container(self) -> Container:
         renewals = 0
+        if self._container:
+            await asyncio.to_thread(self._layout.look)
         while not self._closed:
             if self._renewal is None or self._renewal.done():
                 if self._container and self._container.is_sound():

@@ -2,14 +2,18 @@
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
+from iris_disk.private_files import real_path
+from iris_disk.survey import Survey
 from iris_docker.placeholders import reserve_file, reserve_folder
 from iris_domain.errors import IrisConfigError
+from iris_domain.secret_files import Exemption
+from iris_domain.state_files import PROMPTS_FOLDER, STATE_FOLDER
 
 WORKSPACE = PurePosixPath("/workspace")
 
@@ -40,21 +44,29 @@ class Layout:
         hidden: Iterable[Path],
         guarded: Iterable[Path],
         hidden_folders: Iterable[Path] = (),
+        exemptions: Sequence[Exemption] = (),
     ) -> None:
         self._workspace, self._read_only = workspace, read_only
         self._given_hidden, self._given_guarded = list(hidden), [*guarded, workspace / ".git"]
-        self._hidden_folders = {_real(folder) for folder in hidden_folders}
+        self._hidden_folders = {real_path(folder) for folder in hidden_folders}
         # These only grow, or a command could uncover a file by pointing a link to it elsewhere.
         self._hidden: set[Path] = set()
         self._guarded: set[Path] = set()
+        self._survey = Survey(real_path(workspace), exemptions)
+
+    def look(self) -> None:
+        """For secret files and state that have appeared since the last call."""
+        self._survey.look()
 
     def mounts(self) -> list[Mount]:
         """Outermost first. Cheap enough to ask before each call."""
         root = self._resolve()
-        wanted = dict.fromkeys(self._guarded, Access.READ_ONLY)
+        found = self._survey.found
+        prompts = {path / PROMPTS_FOLDER for path in found if path.name == STATE_FOLDER}
+        wanted = dict.fromkeys(self._guarded | prompts, Access.READ_ONLY)
         is_read_only = self._read_only or any(root.is_relative_to(path) for path in self._guarded)
         wanted[root] = Access.READ_ONLY if is_read_only else Access.WRITABLE
-        wanted |= dict.fromkeys(self._hidden | self._store_folders(root), Access.HIDDEN)
+        wanted |= dict.fromkeys(self._hidden | self._store_folders(root) | found, Access.HIDDEN)
         wanted = {path: access for path, access in wanted.items() if _exists_in(root, path)}
         ancestors = {parent for path in wanted for parent in path.parents if parent.is_relative_to(root)}
 
@@ -83,6 +95,10 @@ class Layout:
                 if path.is_relative_to(root) and covered.isdisjoint(path.parents):
                     with suppress(OSError):
                         (reserve_file if path in self._hidden else reserve_folder)(path, undo)
+            # Or the first checklist would cost the container its background processes.
+            with suppress(OSError):
+                reserve_folder(root / STATE_FOLDER, undo)
+        self._survey.look(everywhere=True)
         mounts = self.mounts()
         if hasattr(os, "O_PATH"):
             # While a file is open, no replacement can be given its inode number.
@@ -92,10 +108,10 @@ class Layout:
         return mounts
 
     def _resolve(self) -> Path:
-        if not (root := _real(self._workspace)).is_dir():
+        if not (root := real_path(self._workspace)).is_dir():
             raise IrisConfigError(f"The workspace {root} is not a folder. Create it, or choose another.")
-        self._hidden.update(map(_real, self._given_hidden))
-        self._guarded.update(map(_real, self._given_guarded))
+        self._hidden.update(map(real_path, self._given_hidden))
+        self._guarded.update(map(real_path, self._given_guarded))
         return root
 
     def _store_folders(self, root: Path) -> set[Path]:
@@ -112,13 +128,9 @@ class Layout:
         return {log.parent for log in logs} | {f for f in self._hidden_folders if f.is_relative_to(root)}
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def _exists_in(root: Path, path: Path) -> bool:
     """And not through a link, which the engine would follow anywhere on the host."""
-    return path.is_relative_to(root) and os.path.exists(path) and _real(path) == path  # noqa: PTH110
+    return path.is_relative_to(root) and os.path.exists(path) and real_path(path) == path  # noqa: PTH110
 
 
 def _mount(root: Path, path: Path, access: Access) -> Mount:

@@ -31,6 +31,10 @@ def unified_diff(name: str, before: str | None, after: str) -> str:
     return "\n".join(lines)
 
 
+def signed_lines(sign: str, text: str) -> list[str]:
+    return [sign + line for line in _lines(text)]
+
+
 def _old_lines(sign: str, lines: list[str]) -> list[str]:
     shown = [
         sign + line[:_MAX_OLD_LINE_CHARS] + "…" * (len(line) > _MAX_OLD_LINE_CHARS)

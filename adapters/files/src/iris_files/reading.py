@@ -7,7 +7,7 @@ from typing import TextIO
 from pydantic import Field
 
 from iris_domain.errors import IrisToolError
-from iris_domain.tools import ArtifactFile, ToolResult
+from iris_domain.tools import ArtifactFile, CallReview, ToolResult
 from iris_files.operation import MAX_RESULT_CHARS, Notes, Operation
 from iris_files.text_files import fingerprint, note_key, open_text, require_encoding, require_file
 from iris_files.workspace import Workspace
@@ -18,7 +18,15 @@ _SKIP_CHARS = 1024 * 1024
 _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|RIFF....WEBP", re.DOTALL)
 
 
-class ReadFile(Operation):
+class _TakeFile(Operation):
+    file_path: str
+
+    def review(self, workspace: Workspace, notes: Notes) -> CallReview:
+        require_file(workspace, self.file_path)
+        return CallReview(approval_reason=workspace.secret_reason(self.file_path))
+
+
+class ReadFile(_TakeFile):
     """Read a text file. A long file comes in pages."""
 
     tool_name = "read_file"
@@ -39,7 +47,7 @@ class ReadFile(Operation):
                 notes=seen,
             )
         encoding = require_encoding(path, self.file_path)
-        with open_text(path, encoding) as file:
+        with open_text(path, encoding, workspace.cleaner) as file:
             self._skip(file)
             text = self._page(file)
         if encoding.guessed:
@@ -77,7 +85,7 @@ class ReadFile(Operation):
         return lines[0] + f"\n[The line goes on. Continue with offset={self.offset}, column={column}.]"
 
 
-class PublishArtifact(Operation):
+class PublishArtifact(_TakeFile):
     """Keep a copy of a finished file as a result of this run."""
 
     tool_name = "publish_artifact"

@@ -3,10 +3,12 @@
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TextIO
 
 import regex
 from pydantic import Field
 
+from iris_domain.cleaning import Cleaner
 from iris_domain.errors import IrisToolError
 from iris_domain.tools import ToolResult
 from iris_files.operation import MAX_RESULT_CHARS, Notes, Operation
@@ -17,6 +19,8 @@ from iris_files.workspace import Workspace
 SEARCH_SECONDS = 10.0
 _SHOWN_CHARS = 300
 _LINE_CHARS = 4 * 1024 * 1024
+_OVERLAP_CHARS = 1024 * 1024
+_NAMED_FILES = 5
 # The regex library unrolls counted repeats as it compiles, with no time limit.
 _MAX_REPEATS = 100_000
 
@@ -58,12 +62,19 @@ class GrepSearch(Operation):
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult:
         start, deadline = _start(workspace, self.path), time.monotonic() + SEARCH_SECONDS
         pattern = self._compiled()
-        hits = (
-            f"{workspace.name(path)}:{number}:{text}"
-            for path in walk(workspace, start)
-            for number, text in _matching_lines(path, pattern, deadline)
-        )
-        return _report(hits, self.max_results, "No matches found.")
+        skipped: list[str] = []
+
+        def hits() -> Iterator[str]:
+            for path in walk(workspace, start):
+                name = workspace.name(path)
+                if workspace.secret_reason(self.path) if path == start else workspace.private.is_secret(path):
+                    skipped.append(name)
+                else:
+                    for number, text in _matching_lines(path, pattern, workspace.cleaner, deadline):
+                        yield f"{name}:{number}:{text}"
+
+        result = _report(hits(), self.max_results, "No matches found.")
+        return result.model_copy(update={"text": result.text + _skipped_remark(skipped)})
 
     def _compiled(self) -> regex.Pattern[str]:
         repeats = 1
@@ -90,23 +101,47 @@ def _time_left(deadline: float) -> float:
     return seconds
 
 
-def _matching_lines(path: Path, pattern: regex.Pattern[str], deadline: float) -> Iterator[tuple[int, str]]:
+def _matching_lines(
+    path: Path, pattern: regex.Pattern[str], cleaner: Cleaner, deadline: float
+) -> Iterator[tuple[int, str]]:
     _time_left(deadline)
     try:
         if (encoding := detect_encoding(path)) is None:
             return
-        file = open_text(path, encoding)
+        file = open_text(path, encoding, cleaner)
     except OSError:
         return
     with file:
-        number = 1
-        while piece := file.readline(_LINE_CHARS):
-            line = piece.removesuffix("\n")
-            if match := pattern.search(line, timeout=_time_left(deadline), concurrent=True):
-                start = max(0, match.start() - _SHOWN_CHARS // 3) if len(line) > _SHOWN_CHARS else 0
-                end = start + _SHOWN_CHARS
-                yield number, "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
-            number += piece.endswith("\n")
+        number = 0
+        while line := file.readline(_LINE_CHARS):
+            number += 1
+            if (shown := _first_match(line, file, pattern, deadline)) is not None:
+                yield number, shown
+
+
+def _first_match(text: str, file: TextIO, pattern: regex.Pattern[str], deadline: float) -> str | None:
+    """In the line that begins with `text`. A long one is searched in pieces that overlap, and read to its end."""
+    shown, begin = None, 0
+    while True:
+        more = "" if text.endswith("\n") else file.readline(_LINE_CHARS)
+        line, seconds = text.removesuffix("\n"), _time_left(deadline)
+        match = pattern.search(line, begin, timeout=seconds, concurrent=True) if shown is None else None
+        # One near the end is judged with the next piece, as the line doesn't really end here.
+        if match and not (more and match.start() >= len(line) - _OVERLAP_CHARS):
+            start = max(0, match.start() - _SHOWN_CHARS // 3) if len(line) > _SHOWN_CHARS else 0
+            end = start + _SHOWN_CHARS
+            shown = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
+        if not more:
+            return shown
+        # With some text before `begin`, so that ^ doesn't match there.
+        text, begin = text[-_OVERLAP_CHARS - _SHOWN_CHARS :] + more, _SHOWN_CHARS
+
+
+def _skipped_remark(names: list[str]) -> str:
+    if not names:
+        return ""
+    more = f" and {len(names) - _NAMED_FILES} more" * (len(names) > _NAMED_FILES)
+    return f"\n[Not searched, as they may hold secrets: {', '.join(names[:_NAMED_FILES])}{more}.]"
 
 
 def _report(lines: Iterator[str], max_results: int, if_none: str) -> ToolResult:

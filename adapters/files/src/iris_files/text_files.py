@@ -8,14 +8,15 @@ import stat
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from iris_domain.cleaning import well_formed
+from iris_domain.cleaning import Cleaner, well_formed
 from iris_domain.documents import marked_encoding
 from iris_domain.errors import IrisToolError, nearest
 from iris_files.workspace import Workspace
 
 MAX_EDIT_BYTES = 10 * 1024 * 1024
-_SAMPLE_BYTES = 64 * 1024
+_SAMPLE_BYTES = _MASKED_CHARS = 64 * 1024
 _ASCII = bytes(range(128))
 _LEGACY_ENCODINGS = ["cp1252", "gb18030", "cp950", "cp932", "cp949", "cp1251"]
 
@@ -74,11 +75,36 @@ def _legacy_encoding(sample: bytes) -> str:
     return min((match.encoding for match in best), key=_LEGACY_ENCODINGS.index)
 
 
-def open_text(path: Path, encoding: Encoding) -> io.TextIOWrapper:
-    """For reading, with every line ending turned into `\\n`."""
+def open_text(path: Path, encoding: Encoding, cleaner: Cleaner) -> io.TextIOWrapper:
+    """For reading, with every line ending turned into `\\n`, and masked before any page or piece is cut."""
     file = path.open("rb")
     file.seek(len(encoding.mark))
-    return io.TextIOWrapper(file, encoding.name, errors="replace")
+    text = io.TextIOWrapper(file, encoding.name, errors="replace")
+    return io.TextIOWrapper(io.BufferedReader(_Masked(text, cleaner)), "utf-8") if cleaner.secrets else text
+
+
+class _Masked(io.RawIOBase):
+    def __init__(self, file: io.TextIOWrapper, cleaner: Cleaner) -> None:
+        self._file, self._cleaner = file, cleaner
+        self._ready, self._held = io.BytesIO(), ""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._ready.readinto(buffer)):
+            if piece := self._file.read(_MASKED_CHARS):
+                text, self._held = self._cleaner.split_stream(self._held + piece)
+            elif self._held:
+                text, self._held = self._cleaner.text(self._held), ""
+            else:
+                break
+            self._ready = io.BytesIO(text.encode())
+        return size
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 def require_file(workspace: Workspace, given: str) -> Path:

@@ -9,6 +9,7 @@ from pathspec import GitIgnoreSpec
 
 from iris_domain.documents import MAX_DOCUMENT_BYTES, marked_encoding
 from iris_domain.errors import IrisToolError
+from iris_domain.state_files import STATE_FOLDER
 from iris_files.workspace import Workspace
 
 _Rules = list[tuple[Path, GitIgnoreSpec]]
@@ -25,7 +26,8 @@ def walk(workspace: Workspace, start: Path) -> Iterator[Path]:
     pending = [(start, _inherited_rules(workspace, start))]
     while pending:
         folder, inherited = pending.pop()
-        rules = inherited + _rules_in(folder)
+        # Those of Iris's own folder would only keep the conversation's checklist from it.
+        rules = inherited + ([] if folder.name == STATE_FOLDER else _rules_in(folder))
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:
@@ -36,7 +38,7 @@ def walk(workspace: Workspace, start: Path) -> Iterator[Path]:
             if entry.name == ".git" or _ignored(path, is_folder, rules):
                 continue
             if is_folder:
-                folders.append((path, rules))
+                folders += [] if workspace.hides(path) else [(path, rules)]
             elif _readable(workspace, path, entry):
                 yield path
         pending += reversed(folders)

@@ -1,15 +1,25 @@
 """The bounds within which file tools work."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
 from pathlib import Path
+from typing import Self
 from unicodedata import normalize
 
+from iris_disk.private_files import PrivateFiles, is_store_file, real_path
+from iris_domain.cleaning import NO_SECRETS, Cleaner
+from iris_domain.config.long_term import TODO_FOLDER
 from iris_domain.errors import IrisToolError
+from iris_domain.secret_files import Exemption
+from iris_domain.state_files import checklist_name
 
 
 class Workspace:
-    """`hidden` files can't be read or written. A write to a `guarded` file or folder needs approval."""
+    """`hidden` files and any agent's state can't be read or written.
+
+    A write to a `guarded` file or folder needs approval, and so does any use of a secret file.
+    """
 
     def __init__(
         self,
@@ -18,22 +28,34 @@ class Workspace:
         hidden: Iterable[Path] = (),
         hidden_folders: Iterable[Path] = (),
         guarded: Iterable[Path] = (),
+        exemptions: Sequence[Exemption] = (),
+        has_checklists: bool = False,
+        cleaner: Cleaner = NO_SECRETS,
     ) -> None:
-        self.root = _real(root)
-        self._hidden = [_real(path) for path in hidden]
-        self._hidden_folders = [_real(path) for path in hidden_folders]
-        self._guarded = [_real(path) for path in guarded]
+        self.root, self.cleaner = real_path(root), cleaner
+        self._hidden = [real_path(path) for path in hidden]
+        self._hidden_folders = [real_path(path) for path in hidden_folders]
+        self._guarded = [real_path(path) for path in guarded]
+        self._exemptions, self._has_checklists = exemptions, has_checklists
+        self.private = PrivateFiles(self.root, exemptions, self._guarded)
+        self.checklist: Path | None = None
+
+    def for_call(self, session_id: str) -> Self:
+        """As it is now, and with that conversation's own checklist."""
+        view = copy(self)
+        view.private = PrivateFiles(self.root, self._exemptions, self._guarded)
+        if self._has_checklists:
+            view.checklist = real_path(self.root / TODO_FOLDER) / checklist_name(session_id)
+        return view
 
     def resolve(self, given: str) -> Path:
         """The real path behind what the model wrote, with `..` and symbolic links followed."""
         if "\0" in given:
             raise IrisToolError("A path can't contain a NUL character.")
-        # macOS saves an accent as a character of its own, which a model reads but doesn't write.
-        spellings = (self.root / name for name in (given, normalize("NFD", given)))
-        path = _real(next(filter(os.path.lexists, spellings), self.root / given))
+        path = real_path(self._spelt(given))
         if not path.is_relative_to(self.root):
             raise IrisToolError(f"'{given}' is outside the workspace. {self._relative_hint(given)}")
-        if self.hides(path):
+        if self.hides(path) or is_store_file(path):
             raise IrisToolError(f"'{given}' holds Iris's own storage or credentials, and is closed to tools.")
         return path
 
@@ -41,8 +63,19 @@ class Workspace:
         return path.relative_to(self.root).as_posix()
 
     def hides(self, path: Path) -> bool:
+        """Of a real path in the workspace."""
+        is_own = self.checklist is not None and path in (self.checklist, self.checklist.parent)
+        if not is_own and self.private.is_state(path):
+            return True
         within = (_same(place, folder) for folder in self._hidden_folders for place in (path, *path.parents))
         return any(_same(path, hidden) for hidden in self._hidden) or any(within)
+
+    def secret_reason(self, given: str) -> str | None:
+        path, spelt = self.resolve(given), self._spelt(given)
+        names = [real_path(spelt.parent) / spelt.name]
+        # A folder such as `.aws` may be a link too.
+        names += [real_path(spelt.parent.parent) / spelt.parent.name / spelt.name] * spelt.parent.is_symlink()
+        return f"{self.name(path)} may hold secrets" if any(map(self.private.is_secret, names)) else None
 
     def guard_reason(self, given: str, path: Path) -> str | None:
         if ".git" in (part.casefold() for part in (*Path(given).parts, *path.relative_to(self.root).parts)):
@@ -51,18 +84,19 @@ class Workspace:
             return "it is part of this agent's own configuration"
         return None
 
+    def _spelt(self, given: str) -> Path:
+        # macOS saves an accent as a character of its own, which a model reads but doesn't write.
+        spellings = (self.root / name for name in (given, normalize("NFD", given)))
+        return next(filter(os.path.lexists, spellings), self.root / given)
+
     def _relative_hint(self, given: str) -> str:
         """Models often invent a home folder in front of a right path."""
         parts = Path(given).parts
         for start in range(1, min(len(parts), 20)):
-            guess = _real(self.root.joinpath(*parts[start:]))
+            guess = real_path(self.root.joinpath(*parts[start:]))
             if guess.is_relative_to(self.root) and os.path.lexists(guess) and not self.hides(guess):
                 return f"Use a relative path. Did you mean '{self.name(guess)}'?"
         return "Use a path relative to the workspace."
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def _same(one: Path, other: Path) -> bool:

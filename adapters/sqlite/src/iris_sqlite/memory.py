@@ -7,6 +7,7 @@ from sqlite3 import Connection
 
 from iris_domain.errors import IrisConflictError
 from iris_domain.memory import MemoryItem, MemoryOverview
+from iris_domain.state_files import MEMORY_MARK
 from iris_domain.words import run_ends, words_of
 from iris_sqlite.database_file import DatabaseFile
 from iris_sqlite.schema import Schema
@@ -40,7 +41,7 @@ _NAMESPACE = "(SELECT id FROM namespaces WHERE name = :namespace)"
 
 class SQLiteMemoryStore(DatabaseFile):
     def __init__(self, path: str | os.PathLike[str], *, busy_timeout_seconds: float = 60.0) -> None:
-        super().__init__(path, Schema(b"IrMe", "memory.path", MIGRATIONS), busy_timeout_seconds)
+        super().__init__(path, Schema(MEMORY_MARK, "memory.path", MIGRATIONS), busy_timeout_seconds)
 
     async def write(self, items: Sequence[MemoryItem]) -> Sequence[MemoryItem]:
         return await self._run(partial(_write, items=items), writes=True)

@@ -4,6 +4,7 @@ import sqlite3
 from typing import NamedTuple
 
 from iris_domain.errors import IrisStoreError
+from iris_domain.state_files import JOURNAL_MARK
 
 
 class Schema(NamedTuple):
@@ -41,7 +42,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
 
 
 def journal_schema() -> Schema:
-    return Schema(b"Iris", "session.path", MIGRATIONS)
+    return Schema(JOURNAL_MARK, "session.path", MIGRATIONS)
 
 
 def stored_version(db: sqlite3.Connection, name: str, schema: Schema) -> int:

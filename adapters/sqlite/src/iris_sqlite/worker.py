@@ -11,6 +11,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
+from iris_disk.claiming import claim_database
 from iris_domain.errors import IrisConflictError, IrisError, IrisStoreError
 from iris_sqlite.connection import Database, connect_to_nothing, store_error
 from iris_sqlite.schema import Schema, stored_version
@@ -41,7 +42,7 @@ class Worker:
         self._path, self._schema, self._busy_seconds = path, schema, busy_seconds
         self._key, self._users = (os.getpid(), path, schema, busy_seconds), 0
         self._db: Database | None = None
-        self._has_new_user = False
+        self._has_new_user = self._is_claimed = False
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
         threading.Thread(target=self._serve, name="iris-sqlite", daemon=True).start()
 
@@ -109,6 +110,12 @@ class Worker:
                 job.error = error if known else store_error(error, self._path, self._busy_seconds)
 
     def _write(self, jobs: list[_Job]) -> None:
+        if not self._is_claimed:
+            if self._path.exists():
+                # It raises for another program's file, which must be left as it is.
+                self._connection()
+            claim_database(self._path)
+            self._is_claimed = True
         with self._connection() as db:
             db.execute("BEGIN IMMEDIATE")
             for job in jobs:

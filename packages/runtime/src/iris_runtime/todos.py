@@ -13,8 +13,8 @@ from iris_domain.config.fields import Section
 from iris_domain.context import ContextContribution
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError, IrisConflictError, IrisToolError
-from iris_domain.file_names import file_name_for
 from iris_domain.ports.documents import Documents
+from iris_domain.state_files import checklist_name
 from iris_domain.tools import ToolContext, ToolResult
 from iris_domain.user_code import call_user_code
 from iris_runtime.context.companions import Companion
@@ -39,7 +39,7 @@ class Checklists(Companion):
         self._shown: OrderedDict[str, list[Todo]] = OrderedDict()
 
     def path(self, session_id: str) -> Path:
-        return self._folder / f"{file_name_for(session_id)}.md"
+        return self._folder / checklist_name(session_id)
 
     async def read(self, session_id: str) -> list[Todo]:
         return read_checklist(_text(await call_user_code(self._read, session_id)), self._cleaner)

@@ -15,6 +15,7 @@ from iris_domain.config.fields import (
     defaults_of,
     rule_error,
 )
+from iris_domain.path_patterns import parse_pattern
 from iris_domain.simple_commands import simple_words
 
 DEFAULT_SESSION_PATH = ".iris/session.db"
@@ -35,6 +36,14 @@ def _simple_command(prefix: str) -> str:
     return prefix
 
 
+def _path_pattern(pattern: str) -> str:
+    try:
+        parse_pattern(pattern)
+    except ValueError:
+        raise rule_error("must be a pattern as in .gitignore, such as .env.test or tests/**/*.pem") from None
+    return pattern
+
+
 class PermissionsConfig(Section):
     """The workspace, and what needs a person's approval."""
 
@@ -42,6 +51,7 @@ class PermissionsConfig(Section):
     writes: Permission = Permission.CONFIRM
     execute: Permission = Permission.CONFIRM
     allow_commands: tuple[Annotated[Text, AfterValidator(_simple_command)], ...] = ()
+    allow_secret_files: tuple[Annotated[Text, AfterValidator(_path_pattern)], ...] = ()
 
 
 class SessionBackend(StrEnum):

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from iris_domain.config.fields import Number, PathText, PositiveCount, Ratio, Section, Text, defaults_of
+from iris_domain.state_files import CHECKLISTS_FOLDER, STATE_FOLDER
 
-TODO_FOLDER = ".iris/todos"
+TODO_FOLDER = f"{STATE_FOLDER}/{CHECKLISTS_FOLDER}"
 
 ConfigTarget = Literal[
     "system",

@@ -11,6 +11,7 @@ from iris_domain.file_names import file_name_for
 from iris_domain.memory import MemoryItem, MemoryOverview
 from iris_domain.ports.documents import Documents
 from iris_domain.ports.memory import MemoryStore
+from iris_domain.state_files import COPY_HEADING
 from iris_domain.user_code import call_user_code
 from iris_domain.values import digest_of
 
@@ -55,7 +56,7 @@ class MarkdownCopy:
 
 
 def _signed(body: str) -> str:
-    return f"<!-- A copy. Change memory with `iris memory`. {digest_of(body.encode())[:12]} -->\n{body}"
+    return f"{COPY_HEADING} {digest_of(body.encode())[:12]} -->\n{body}"
 
 
 def _lines(items: Sequence[MemoryItem]) -> str:

@@ -144,6 +144,7 @@ def litellm_providers() -> Set[str]:
 def command_env(
     config: AgentConfig,
     paths: AgentPaths,
+    files: "AgentFiles",
     boundaries: "Callable[[], Boundaries]",
     variables: Callable[[], Mapping[str, str]],
     passed: Mapping[str, str],
@@ -162,6 +163,8 @@ def command_env(
             hidden=boundaries().hidden,
             hidden_folders=boundaries().hidden_folders,
             guarded=boundaries().guarded,
+            # The family shares the container, so it shows only what all who use it may see.
+            exemptions=[one for user in files.family if user.config.runs_commands for one in user.exemptions],
             holders=ProcessHolders(),
         )
     else:
@@ -181,18 +184,19 @@ def build_sandbox_image(
     return build_image(tag=tag, base_image=base_image, endpoint=endpoint, on_output=on_output)
 
 
-def file_tools(enabled: Iterable[BuiltinTool], root: Path, boundaries: "Boundaries") -> ToolSource:
+def file_tools(files: "AgentFiles", boundaries: "Boundaries", cleaner: Cleaner) -> ToolSource:
     from iris_files import FileTools, Workspace
 
-    return FileTools(
-        Workspace(
-            root,
-            hidden=boundaries.hidden,
-            hidden_folders=boundaries.hidden_folders,
-            guarded=boundaries.guarded,
-        ),
-        enabled,
+    workspace = Workspace(
+        files.paths.workspace,
+        hidden=boundaries.hidden,
+        hidden_folders=boundaries.hidden_folders,
+        guarded=boundaries.guarded,
+        exemptions=files.exemptions,
+        has_checklists=files.config.todo.enabled,
+        cleaner=cleaner,
     )
+    return FileTools(workspace, files.config.tools.builtin_of("file"))
 
 
 def web_tools(

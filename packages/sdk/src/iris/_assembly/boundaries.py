@@ -18,8 +18,8 @@ from iris_domain.config.agent import source_of
 from iris_domain.hooks import Hook
 from iris_domain.ports.store import Store
 from iris_domain.simple_commands import simple_words
+from iris_domain.state_files import SQLITE_SUFFIXES
 
-_SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".rb", ".pl")
 
 
@@ -52,9 +52,7 @@ def _hidden(files: AgentFiles, settings: Settings, store: Store) -> Iterator[Pat
     memory = str(absolute(config.memory.path, paths.workspace)) if config.memory.enabled else None
     in_use = None if store.info.backend == SessionBackend.POSTGRES else store.info.path
     for database in filter(None, (in_use, config.session.path, memory)):
-        yield from (
-            Path(f"{absolute(database, paths.base).resolve()}{suffix}") for suffix in _SQLITE_SUFFIXES
-        )
+        yield from (Path(f"{absolute(database, paths.base).resolve()}{suffix}") for suffix in SQLITE_SUFFIXES)
     if settings.dotenv_path:
         yield settings.dotenv_path
 

@@ -138,6 +138,7 @@ class Container(containers.DeclarativeContainer):
         adapters.command_env,
         config,
         paths,
+        files,
         boundaries.provider,
         command_variables.provider,
         passed_variables,

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from iris._assembly.container import Container
+from iris._assembly.container import Container, is_injected
+from iris._assembly.state_documents import StateDocuments
 from iris._loading.paths import absolute
 from iris._loading.skills import read_skill_body
+from iris_disk.claiming import claim_file, claim_page
 from iris_domain.config.agent import source_of
 from iris_domain.config.long_term import TODO_FOLDER
 from iris_domain.config.tools import SkillsConfig
@@ -39,6 +42,7 @@ class LongTerm:
 
 def long_term(container: Container, prompts: PromptSet, decider: TimedDecider | None) -> LongTerm:
     config, workspace, parts = container.config(), container.paths().workspace, LongTerm()
+    private = partial(StateDocuments, container.documents(), is_on_disk=not is_injected(container.documents))
     if config.memory.enabled:
         from iris_runtime.memory.copy import MarkdownCopy
         from iris_runtime.memory.overview import OverviewInView
@@ -46,7 +50,7 @@ def long_term(container: Container, prompts: PromptSet, decider: TimedDecider | 
         from iris_runtime.memory.tools import memory_tools
 
         store = container.memory_store()
-        copy = MarkdownCopy(store, container.documents(), absolute(config.memory.root, workspace))
+        copy = MarkdownCopy(store, private(claim_page), absolute(config.memory.root, workspace))
         parts.shelf = Shelf(config.memory, store, copy, container.clock(), container.cleaner(), decider)
         parts.tools += memory_tools(parts.shelf, config.tools.builtin_of("memory"))
         parts.companions.append(OverviewInView(parts.shelf, prompts))
@@ -63,7 +67,7 @@ def long_term(container: Container, prompts: PromptSet, decider: TimedDecider | 
 
         most = int(config.compaction.input_budget_tokens * _CHECKLIST_SHARE)
         parts.checklists = Checklists(
-            container.documents(), workspace / TODO_FOLDER, prompts, most, container.cleaner()
+            private(claim_file), workspace / TODO_FOLDER, prompts, most, container.cleaner()
         )
         parts.tools.append(WriteTodos(parts.checklists))
         parts.companions.append(parts.checklists)

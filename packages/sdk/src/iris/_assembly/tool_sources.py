@@ -41,8 +41,8 @@ def configured_sources(
         problems.append(source_of(config).keys.problem("permissions.workspace", message))
     if problems:
         raise IrisConfigError(*problems)
-    if enabled := config.tools.builtin_of("file"):
-        sources.append(adapters.file_tools(enabled, paths.workspace, boundaries()))
+    if config.tools.builtin_of("file"):
+        sources.append(adapters.file_tools(files, boundaries(), cleaner))
     if BuiltinTool.EXEC_COMMAND in builtin:
         from iris_runtime.commands.tools import ShellTool
 

@@ -20,6 +20,7 @@ from iris_domain.config.source import KeyLines
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.ports.documents import Documents
+from iris_domain.secret_files import Exemption
 
 if TYPE_CHECKING:
     from iris._loading.mcp import McpFile
@@ -34,6 +35,8 @@ class AgentFiles:
     config: AgentConfig
     paths: AgentPaths
     captures: Captures
+    exemptions: tuple[Exemption, ...]
+    """Its own `allow_secret_files`, and its parent's."""
     context: CapturedContext | None = None
     mcp: "McpFile | None" = None
     decision: DecisionConfig | None = None
@@ -64,7 +67,9 @@ def read_agent_files(
     config: AgentConfig, paths: AgentPaths, documents: Documents, variables: Variables
 ) -> AgentFiles:
     keys, captures = source_of(config).keys, Captures(documents, source_of(config).documents)
-    files = AgentFiles(config, paths, captures)
+    files = AgentFiles(
+        config, paths, captures, (Exemption(paths.workspace, config.permissions.allow_secret_files),)
+    )
     if config.context:
         with collecting(files.problems):
             files.context = capture_context(absolute(config.context.path, paths.declared_in), keys, captures)
@@ -98,7 +103,10 @@ def _read_children(parent: AgentFiles, path: Path, documents: Documents, variabl
     for selector, entry in parent.catalog.agents.items():
         try:
             declared = read_agent_config(absolute(entry.path, path.parent), documents, is_child=True)
-            parent.children[selector] = read_agent_files(*_under(parent, declared), documents, variables)
+            child = parent.children[selector] = read_agent_files(
+                *_under(parent, declared), documents, variables
+            )
+            child.exemptions += parent.exemptions
         except IrisConfigError as error:
             parent.problems += (
                 p if p.line else keys.problem(f"agents.{selector}.path", str(p)) for p in error.problems

@@ -6,12 +6,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from iris_disk.claiming import claim_file
 from iris_domain.errors import IrisConfigError, IrisConflictError
 
 
 @contextmanager
 def exclusively(path: Path, resource: str) -> Iterator[None]:
-    lock = FileLock(path)
+    claim_file(path)
+    lock = FileLock(path, mode=0o600)
     try:
         lock.acquire(blocking=False)
     except Timeout:

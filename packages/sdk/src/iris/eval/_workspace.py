@@ -2,33 +2,26 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from iris._assembly.container import Container, inject
 from iris._loading.agent_files import AgentFiles
 from iris._loading.paths import AgentPaths, absolute
-from iris_domain.config.access import DEFAULT_SESSION_PATH, SessionBackend, SessionConfig
+from iris_disk.private_files import PrivateFiles, is_store_file
+from iris_domain.config.access import SessionBackend, SessionConfig
 from iris_domain.config.agent import AgentConfig, source_of
-from iris_domain.config.long_term import TODO_FOLDER, MemoryConfig
+from iris_domain.config.long_term import MemoryConfig
 from iris_domain.errors import ConfigProblem, IrisConfigError, IrisInputError
 from iris_domain.ports.documents import Documents
 from iris_domain.ports.store import Store
+from iris_domain.state_files import STATE_FOLDER
 
 FOLDER_PREFIX = "iris-sample-"
 
-_STATE_FOLDER = ".iris"
 _DEFAULT_MEMORY = MemoryConfig()
-# At any depth, since other agents may live in the workspace too.
-_LEFT_OUT = (
-    ".git",
-    "*.eval",
-    f"{FOLDER_PREFIX}*",
-    f"{DEFAULT_SESSION_PATH}*",
-    _DEFAULT_MEMORY.root,
-    TODO_FOLDER,
-)
+_LEFT_OUT = (".git", "*.eval", f"{FOLDER_PREFIX}*")
 
 
 class SourceWorkspace:
@@ -43,11 +36,12 @@ class SourceWorkspace:
         self._config, self._root = config, files.paths.workspace
         # Their copies would be hidden from nobody.
         self._hidden = {hidden.resolve() for hidden in (*boundaries.hidden, *boundaries.hidden_folders)}
+        self._exemptions, self._own_files = files.exemptions, boundaries.guarded
 
     def copy_to(self, workspace: Path, files: Mapping[str, bytes], log: Path) -> None:
         workspace.mkdir()
         if self._root.is_dir():
-            self._copy(self._root, workspace, workspace, self._hidden | {log.resolve(), log.parent.resolve()})
+            self._copy(self._root, workspace, workspace, self._leaving_out(log))
         for name, content in files.items():
             _add_file(workspace, name, content)
 
@@ -67,13 +61,25 @@ class SourceWorkspace:
                 changes[key] = part.model_copy(update={"root": str(root)})
         return config.model_copy(update=changes)
 
-    def _copy(self, folder: Path, destination: Path, workspace: Path, left_out: set[Path]) -> None:
+    def _leaving_out(self, log: Path) -> Callable[[Path], bool]:
+        named = self._hidden | {log.resolve(), log.parent.resolve()}
+        private = PrivateFiles(self._root, self._exemptions, self._own_files)
+
+        def is_left_out(entry: Path) -> bool:
+            is_private = private.is_state(entry) or private.is_secret(entry) or is_store_file(entry)
+            return is_private or _is_left_out(entry) or (entry.parent.resolve() / entry.name) in named
+
+        return is_left_out
+
+    def _copy(
+        self, folder: Path, destination: Path, workspace: Path, left_out: Callable[[Path], bool]
+    ) -> None:
         for entry in folder.iterdir():
             copy = destination / entry.name
-            if _is_left_out(entry) or (entry.parent.resolve() / entry.name) in left_out:
+            if left_out(entry):
                 continue
             # Through a link, the sample's memory and checklists would be written to the user's folder.
-            if entry.is_symlink() and entry.name != _STATE_FOLDER:
+            if entry.is_symlink() and entry.name != STATE_FOLDER:
                 copy.symlink_to(self._link_target(entry, copy, workspace), entry.is_dir())
             elif entry.is_dir():
                 copy.mkdir()

@@ -1,0 +1,26 @@
+"""The names of the files in which Iris keeps its state."""
+
+import re
+
+from iris_domain.file_names import file_name_for
+
+STATE_FOLDER = ".iris"
+PROMPTS_FOLDER, CHECKLISTS_FOLDER, MEMORY_FOLDER = "prompts", "todos", "memory"
+"""Inside `STATE_FOLDER`. The first is the user's, and no state."""
+MARKER = ".iris-state"
+"""Lists the entries of its folder that are state, so that other agents know them at any path."""
+
+SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+JOURNAL_MARK, MEMORY_MARK = b"Iris", b"IrMe"
+"""The application ids of the two kinds of database."""
+
+COPY_HEADING = "<!-- A copy. Change memory with `iris memory`."
+COPY_PAGE = re.compile(r"(?:[0-9]{4,}|overview)(?:\.edited-\w+)?\.md")
+
+
+def checklist_name(session_id: str) -> str:
+    return f"{file_name_for(session_id)}.md"
+
+
+def is_iris_database(header: bytes) -> bool:
+    return header.startswith(b"SQLite format 3\0") and header[68:72] in (JOURNAL_MARK, MEMORY_MARK)
