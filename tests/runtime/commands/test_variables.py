@@ -6,6 +6,7 @@ from iris import init_config
 from iris.exceptions import IrisConfigError
 from iris.testing import call
 from support.agents import tool_results
+from support.docker_engine import engine
 
 TOKEN = "ghp_" + "a1b2c3" * 6
 WITHHELD = {
@@ -66,13 +67,15 @@ async def test_a_withheld_token_is_masked_where_a_command_finds_it(agents, monke
 
 
 @pytest.mark.parametrize("mode", ["native", pytest.param("docker", marks=pytest.mark.docker)])
-async def test_what_pass_env_names_is_passed_and_masked(agents, monkeypatch, mode, request):
+async def test_what_pass_env_names_is_passed_and_masked(agents, monkeypatch, mode):
     monkeypatch.setenv("DATABASE_URL", "postgresql://app:hunter2222@db.example/shop")
     monkeypatch.setenv("STAGE", "production")
     (agents.folder / "keys").write_text("SHOP_SECRET=plainword\n")
     init_config(env_file=str(agents.folder / "keys"))
     script = 'echo ${#SHOP_SECRET} $SHOP_SECRET $DATABASE_URL ${DATABASE_URL#*app:} $STAGE "[$UNSET]"'
-    where = {"mode": mode, "docker": docker_settings()} if mode == "docker" else {}
+    where = {}
+    if mode == "docker":
+        where = {"mode": mode, "docker": {"endpoint": engine().endpoint, "image": engine().busybox}}
 
     said = await output_of(
         agents, script, pass_env=["SHOP_SECRET", "DATABASE_URL", "STAGE", "UNSET"], **where
