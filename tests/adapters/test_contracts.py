@@ -3,6 +3,7 @@ from contextlib import aclosing
 import pytest
 
 import iris.store
+from iris import tool
 from iris.store import InMemoryStore, SQLiteMemoryStore, SQLiteStore
 from iris.testing import (
     ClockContract,
@@ -82,8 +83,9 @@ class TestFileTools(ToolSourceContract):
 
 
 class TestFunctionTools(ToolSourceContract):
-    @pytest.fixture
-    def source(self):
+    @pytest.fixture(params=[False, True], ids=["unasked", "approved"])
+    def source(self, request):
+        @tool(approval=request.param)
         def double(number: int) -> int:
             return number * 2
 

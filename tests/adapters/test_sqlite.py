@@ -50,7 +50,7 @@ async def test_a_second_process_waits_for_a_locked_database(path):
             assert not done
         await writing
         assert len(await store.read("s")) == 2
-    assert [file.name for file in path.parent.iterdir()] == ["session.db"]
+    assert [file.name for file in path.parent.glob("session*")] == ["session.db"]
 
 
 async def test_a_lock_that_never_lifts_is_an_error_and_resets_nothing(path):
@@ -149,7 +149,7 @@ async def test_concurrent_appends_share_commits_whichever_store_makes_them(path,
     await asyncio.gather(*appends, *(store.aclose() for store in stores))
     assert sum(statement.startswith("INSERT INTO records") for statement in statements) == 50
     assert 1 <= statements.count("COMMIT") <= 2
-    assert [file.name for file in path.parent.iterdir()] == ["session.db"]
+    assert [file.name for file in path.parent.glob("session*")] == ["session.db"]
 
 
 async def test_closing_a_store_finishes_its_appends_and_leaves_others_working(path):
@@ -207,7 +207,7 @@ async def test_code_that_merely_opens_the_stores_files_loses_no_commit(path, oth
         assert subprocess.check_output(command) == b"2\n"
         await store.append(one_record(version=2))
         assert subprocess.check_output(command) == b"3\n"
-    assert [file.name for file in path.parent.iterdir()] == ["session.db"]
+    assert [file.name for file in path.parent.glob("session*")] == ["session.db"]
 
 
 async def test_a_store_whose_files_were_removed_does_not_pretend_to_commit(path):

@@ -75,10 +75,8 @@ def test_text_is_shown_as_it_arrives_and_ctrl_c_cancels_the_run_and_keeps_the_co
         terminal.wait_for("Still here.")
         terminal.type("\x04")
         assert terminal.exit_status() == 0 and terminal.text.count("A whole paragraph.") == 1
-    assert [message["content"] for message in agents.server.requests[-1]["messages"][1:]] == [
-        "first",
-        "second",
-    ]
+    first, stopped, second = (message["content"] for message in agents.server.requests[-1]["messages"][1:])
+    assert (first, second) == ("first", "second") and "Half of *a* sen\n[The text above is partial" in stopped
 
 
 def held(reply):
@@ -168,7 +166,10 @@ def test_a_waiting_run_is_left_at_exit_and_picked_up_next_time(agents, path):
 async def test_it_offers_to_pick_up_where_a_crash_left_off(agents, path, choice, outcome):
     store = SQLiteStore(agents.database)
     runner = agents.runner(
-        call("send"), "Picked up.", tools=[tool(name="send")(lambda: None)], store=MortalStore(store, 2)
+        call("edit_file"),
+        "Picked up.",
+        tools=[tool(name="edit_file")(lambda: None)],
+        store=MortalStore(store, 2),
     )
     with pytest.raises(Killed):
         await runner.start("Send the mail.", session_id="cli")
@@ -178,7 +179,7 @@ async def test_it_offers_to_pick_up_where_a_crash_left_off(agents, path, choice,
     assert iris("chat", path, stdin=b"What is new?\n").returncode == 4
     with Terminal("chat", path) as terminal:
         terminal.wait_for_prompt("[d]iscard it:")
-        assert "Send the mail." in terminal.text and "during send, which may or may not" in terminal.text
+        assert "Send the mail." in terminal.text and "during edit_file, which may or may not" in terminal.text
         terminal.type(f"{choice}\r")
         terminal.wait_for(outcome)
 

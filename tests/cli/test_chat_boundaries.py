@@ -119,7 +119,7 @@ def test_always_never_covers_a_call_that_needs_its_own_approval(agents, chat):
 async def test_a_grant_that_a_program_stored_is_listed_and_withdrawn(agents, chat):
     runner = agents.runner(write("1"), "ok")
     await answer(runner, await runner.start("write", session_id="s"), Approve(always=True))
-    assert "1. write_file (for this conversation)" in chat(
+    assert "1. write_file (stored with this conversation)" in chat(
         "/permissions\n/permissions withdraw 1\n", "--session-id", "s"
     )
     assert await runner.list_grants("s") == []

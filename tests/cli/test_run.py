@@ -152,11 +152,15 @@ async def test_another_agent_on_the_same_store_takes_neither_a_run_id_nor_an_app
     other = agents.declare(name="sales")
     for done in (iris("run", other, *given), iris("resume", other, *approval)):
         assert done.returncode == 4 and "agent 'hr'" in done.stderr
-    assert "was with the agent 'hr'" in iris("chat", other).stderr
+    assert "was with the agent 'hr'" in iris("chat", other, "--session-id", "cli").stderr
     assert "hr · session cli" in iris("runs", other).stdout
 
     renamed = agents.declare(name="people", tools={"builtin": FILE_TOOLS})
-    assert iris("resume", renamed, *approval).returncode == 0 and (agents.workspace / "a.txt").exists()
+    assert iris("resume", renamed, *approval).returncode == 4
+    assert (
+        iris("resume", renamed, *approval, "--force").returncode == 0
+        and (agents.workspace / "a.txt").exists()
+    )
 
 
 @pytest.mark.parametrize("command", ["--help", "run"])
@@ -168,9 +172,8 @@ def test_nothing_unused_is_imported(agents, command):
     imported = set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.MULTILINE))
     used = {"iris_cli"}
     if command == "run":
-        used |= {
-            f"iris_{name}" for name in ("domain", "runtime", "wire", "clock", "documents", "direct", "sqlite")
-        }
+        used |= {f"iris_{name}" for name in ("domain", "runtime", "wire", "disk", "network")}
+        used |= {f"iris_{name}" for name in ("clock", "documents", "direct", "sqlite")}
     assert done.returncode == 0 and {name for name in imported if name.startswith("iris_")} == used
     assert not imported & {"litellm", "openai", "ctranslate2", "jinja2", "jsonschema", "pytest"}
 

@@ -119,7 +119,7 @@ def _class(kind, seen):
         fields = {field.alias or key: field for key, field in kind.model_fields.items()}
         if issubclass(kind, Event | Run):
             fields = {key: field for key, field in fields.items() if key not in _FOR_THE_STORE}
-        yield f"{name} requires {[key for key, field in fields.items() if field.is_required()]}"
+        yield f"{name} requires {sorted(key for key, field in fields.items() if field.is_required())}"
         for key, field in fields.items():
             has_default = not (field.is_required() or field.default_factory)
             yield f"{name}.{key}" + (f" = {_shown(field.default)}" if has_default else "")

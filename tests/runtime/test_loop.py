@@ -160,7 +160,7 @@ async def test_leaving_a_stream_early_cancels_the_run(agents):
         async for item in items:
             if item.kind == "tool.claimed":
                 break
-    assert (await event_kinds(runner, "r"))[-2:] == ["tool.finished", "run.finished"]
+    assert (await event_kinds(runner, "r"))[-3:] == ["tool.finished", "ending.noted", "run.finished"]
     assert (await runner.get_run("r")).stop_reason == "cancelled"
 
 

@@ -48,7 +48,13 @@ def test_every_top_level_key_has_its_default(parse):
         "system": "Help.",
         **dict.fromkeys(["context", "skills", "mcp", "decision"]),
         "tools": {"builtin": [], "python": {"functions": [], "registrars": []}, "subagent": None},
-        "permissions": {"workspace": ".", "writes": "confirm", "execute": "confirm", "allow_commands": []},
+        "permissions": {
+            "workspace": ".",
+            "writes": "confirm",
+            "execute": "confirm",
+            "allow_commands": [],
+            "allow_secret_files": [],
+        },
         "session": {"backend": "none", "path": None},
         "compaction": {
             "input_budget_tokens": 96000,
@@ -67,6 +73,7 @@ def test_every_top_level_key_has_its_default(parse):
         "command": {
             "mode": "native",
             "timeout_seconds": 120,
+            "pass_env": [],
             "docker": {
                 "image": "iris-command:local",
                 "endpoint": None,

@@ -335,7 +335,7 @@ async def test_inspects_limits_stop_the_run(agents, evaluate, kind, limit):
 
     assert sample.limit.type == kind and sample.store["iris:stop_reason"] == "cancelled"
     assert (
-        sample.scores and len(sample.messages) == 5 and sample.model_usage["openai/test"].total_tokens == 30
+        sample.scores and len(sample.messages) == 6 and sample.model_usage["openai/test"].total_tokens == 30
     )
 
 
@@ -380,7 +380,7 @@ async def test_a_cancelled_sample_ends_in_good_order(agents, evaluate, cause):
     sample = (await read_eval_log_async(written, resolve_attachments=True)).samples[0]
     assert sample_run(sample).result.run.stop_reason == "cancelled"
     assert cause != "time limit" or (sample.limit.type == "time" and sample.scores)
-    assert [message.role for message in sample.messages] == ["user", "assistant", "tool"]
+    assert [message.role for message in sample.messages] == ["user", "assistant", "tool", "assistant"]
     assert sample.model_usage["openai/test"].total_tokens == 15 and not events(sample, "tool")[0].pending
     assert not psutil.pid_exists(commands[0]) and not any(workspace.exists() for workspace in workspaces)
     assert iris_tasks() == []

@@ -320,6 +320,11 @@ def test_tokens_are_known_by_their_shape_and_passwords_in_both_spellings():
     assert json.loads(file.document.text) == one(command="x", args=hidden, description=f"Uses {MASK}")
 
 
+@pytest.mark.parametrize(("value", "is_shown"), [("hunter2", False), ("8080:80", True), ("./data", True)])
+def test_what_follows_dash_p_is_hidden_unless_it_is_plainly_no_password(value, is_shown):
+    assert (value in read(one(command="x", args=["-p", value])).document.text) == is_shown
+
+
 def test_a_server_that_is_commented_out_keeps_its_secrets_too():
     text = """{"servers": {
       // A token: required for this one.

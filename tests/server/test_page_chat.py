@@ -75,6 +75,20 @@ class Stumbling:
         return ModelReply(text="**One** two")
 
 
+async def test_the_text_before_a_stop_stays_and_is_marked(agents, serve, tab):
+    replies = tab.main.locator(".reply")
+    await tab.open((await serve(agents.runner(model_client=Stumbling()))).base_url)
+    await tab.say("Count.")
+    await expect(replies).to_have_text(["Void"])
+
+    await tab.button("Stop").click()
+
+    for _ in range(2):
+        await tab.sees("This reply is partial.")
+        await expect(replies).to_have_text(["Void"])
+        await tab.page.reload()
+
+
 async def test_a_retry_or_a_reload_in_the_middle_of_a_stream_repeats_nothing(agents, serve, tab):
     model, replies = Stumbling(), tab.main.locator(".reply")
     await tab.open((await serve(agents.runner(model_client=model, clock=FastClock()))).base_url)

@@ -154,7 +154,7 @@ async def test_a_run_of_another_process_is_followed_and_cancelled(agents, serve)
     cancelled = await client.post("/api/runs/r/cancel", json={"actor": "tester"})
 
     assert cancelled.json()["run"]["stop_reason"] == (await running).run.stop_reason == "cancelled"
-    assert committed(await following)[-2:] == ["cancel.requested", "run.finished"]
+    assert committed(await following)[-3:] == ["cancel.requested", "ending.noted", "run.finished"]
 
 
 async def test_a_repeated_run_id_starts_nothing(agents, serve):

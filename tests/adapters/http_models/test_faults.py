@@ -181,7 +181,7 @@ async def test_an_empty_reply_is_retried_a_few_times_and_never_sent_back(agent, 
 
     assert (failed.error.code, mended.text) == ("model_reply_empty", "Sunny.")
     assert server.requests[0] == server.requests[2]
-    assert "assistant" not in str(server.requests[-1])
+    assert str(server.requests[-1]).count("assistant") == str(server.requests[-1]).count("turn failed") == 1
 
 
 async def test_an_unknown_tool_and_bad_json_get_results_that_say_what_is_valid(agent, server):

@@ -139,7 +139,8 @@ async def test_a_failed_summary_changes_no_history_and_the_next_run_tries_again(
     kinds = await event_kinds(runner, "r")
     # Once at 80%, after which it went on while it could, and once more at the budget.
     assert (result.error.code, kinds.count("compaction.failed")) == ("compaction_failed", 2)
-    assert list(model.last.messages) == (await runner.get_messages("s"))[:-2]
+    *history, _call, _result, _note_of_failure = await runner.get_messages("s")
+    assert list(model.last.messages) == history
 
     model.summary = "It works now."
     assert (

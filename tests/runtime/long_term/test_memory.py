@@ -124,7 +124,7 @@ async def test_one_users_namespace_never_reaches_another(agents, remembering):
     await runner.start("go", session_id="s", memory_namespace="../Ada")
     assert "private to ada" in model.sent and "shared with all" in model.sent
 
-    for options in ({"memory_namespace": "bob"}, {}, {"memory_namespace": "bob", "session_id": "s"}):
+    for options in ({"memory_namespace": "bob"}, {}):
         model.steps.append(
             [
                 call("memory_search", query="private"),

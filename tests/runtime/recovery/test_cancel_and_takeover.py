@@ -81,10 +81,11 @@ async def test_a_call_does_not_start_when_a_cancel_got_in_before_its_claim(agent
     runner = agents.runner(call("act"), tools=[gate.tool], store=WrappedStore(inner, cancel_first))
     assert await runner.start("go", session_id="s", run_id="r") == await cancelling[0]
     assert not gate.call_ids
-    assert (await event_kinds(runner, "r"))[-4:] == [
+    assert (await event_kinds(runner, "r"))[-5:] == [
         "cancel.requested",
         "model.replied",
         "tool.finished",
+        "ending.noted",
         "run.finished",
     ]
 
@@ -128,7 +129,7 @@ async def test_a_writer_that_paused_after_its_claim_and_was_displaced_does_not_s
     async def pause_after_claim(append, commit):
         await commit()
         if "tool.claimed" in kinds(append):
-            await agents.runner(store=inner).recover("r", force=True)
+            await agents.runner(store=inner, tools=[gate.tool]).recover("r", force=True)
             await clock.sleep(20)
 
     runner = agents.runner(

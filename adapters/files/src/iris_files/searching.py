@@ -120,7 +120,7 @@ def _matching_lines(
 
 
 def _first_match(text: str, file: TextIO, pattern: regex.Pattern[str], deadline: float) -> str | None:
-    """In the line that begins with `text`. A long one is searched in pieces that overlap, and read to its end."""
+    """In the line that begins with `text`, which is read to its end. A long one is searched in pieces."""
     shown, begin = None, 0
     while True:
         more = "" if text.endswith("\n") else file.readline(_LINE_CHARS)

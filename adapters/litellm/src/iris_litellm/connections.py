@@ -6,6 +6,7 @@ from typing import Any
 import httpx
 import litellm
 import openai
+from litellm.constants import openai_compatible_providers
 from litellm.llms.azure.common_utils import BaseAzureLLM
 from litellm.llms.custom_httpx.http_handler import AsyncHTTPHandler
 from litellm.llms.openai_like.json_loader import JSONProviderRegistry
@@ -47,7 +48,7 @@ def chat_client(vendor: str, http: Any, address: str | None, api_key: str | None
         version = os.environ.get("AZURE_API_VERSION") or litellm.AZURE_DEFAULT_API_VERSION
         azure: Any = BaseAzureLLM().get_azure_openai_client(api_key, address, version, _is_async=True)
         return azure.with_options(http_client=http, max_retries=0)
-    compatible = vendor in litellm.openai_compatible_providers or JSONProviderRegistry.exists(vendor)
+    compatible = vendor in openai_compatible_providers or JSONProviderRegistry.exists(vendor)
     if vendor in _ALSO_THROUGH_THE_SDK or (compatible and vendor not in _NOT_THROUGH_THE_SDK):
         return openai.AsyncOpenAI(api_key=api_key, base_url=address, http_client=http, max_retries=0)
     return AsyncHTTPHandler(client=http)

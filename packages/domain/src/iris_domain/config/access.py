@@ -51,7 +51,9 @@ class PermissionsConfig(Section):
     writes: Permission = Permission.CONFIRM
     execute: Permission = Permission.CONFIRM
     allow_commands: tuple[Annotated[Text, AfterValidator(_simple_command)], ...] = ()
-    allow_secret_files: tuple[Annotated[Text, AfterValidator(_path_pattern)], ...] = ()
+    allow_secret_files: Annotated[
+        tuple[Annotated[Text, AfterValidator(_path_pattern)], ...], ADDED_LATER
+    ] = ()
 
 
 class SessionBackend(StrEnum):

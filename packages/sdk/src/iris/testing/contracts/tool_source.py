@@ -43,6 +43,8 @@ class ToolSourceContract:
     async def test_bad_arguments_are_refused_before_approval_and_at_the_call(
         self, source: ToolSource, sample_call: SampleCall, context: ToolContext
     ) -> None:
-        for method in (source.review, source.call):
+        (tool,) = (one for one in source.definitions() if one.name == sample_call[0])
+        may_be_asked_about = tool.approval or tool.changes_things
+        for method in (source.review, source.call) if may_be_asked_about else (source.call,):
             with pytest.raises(IrisToolError):
                 await method(sample_call[0], {}, context)
