@@ -165,6 +165,7 @@ def test_a_waiting_run_is_left_at_exit_and_picked_up_next_time(agents, path):
 @pytest.mark.parametrize(("choice", "outcome"), [("c", "Picked up."), ("d", "The run was cancelled")])
 async def test_it_offers_to_pick_up_where_a_crash_left_off(agents, path, choice, outcome):
     store = SQLiteStore(agents.database)
+    agents.declare()
     runner = agents.runner(
         call("edit_file"),
         "Picked up.",
@@ -173,6 +174,7 @@ async def test_it_offers_to_pick_up_where_a_crash_left_off(agents, path, choice,
     )
     with pytest.raises(Killed):
         await runner.start("Send the mail.", session_id="cli")
+    agents.declare(tools={"builtin": FILE_TOOLS})
     # The holder is this very process, which lives on, so its lease is made to end.
     await store._run(lambda db: db.execute("UPDATE sessions SET lease_ends = 0"), writes=True)
     await store.aclose()

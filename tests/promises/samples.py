@@ -25,6 +25,7 @@ from iris.hooks import Hook
 from iris.message import ImageBlock, TextBlock
 from iris.store import copy_sessions
 from iris.testing import call
+from iris_runtime.copying.transfer import Transfer
 from support.agents import answer
 from support.learning import LEARNING, Learner
 from support.postgres import fresh_database
@@ -171,6 +172,10 @@ async def write(folder):
                 open_agent(HOME, "postgres", Learner()) as theirs,
             ):
                 await copy_sessions(ours, theirs)
+                # A copy leaves out what is queued.
+                stores = (ours.service.store, theirs.service.store)
+                end = await stores[0].get_version("queue")
+                await Transfer(*stores, "queue", 0, end, False, None, ()).finish()
             reset()
             dump = subprocess.check_output(["pg_dump", "--no-owner", "--inserts", url])
         # Those lines are for psql alone.

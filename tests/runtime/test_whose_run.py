@@ -42,7 +42,7 @@ async def test_a_conversation_keeps_its_namespace(runner, way, monkeypatch):
         result = await runner.start("Note.", session_id=session_id)
 
     assert result.run.memory_namespace == "ada"
-    assert [item.text for item in await runner.memory.list(namespace="ada")] == ["Ada has asthma"]
+    assert (await runner.memory.list(namespace="ada"))[0].citations[0].run_id == result.run.run_id
     assert await runner.memory.list() == []
 
 

@@ -23,7 +23,8 @@ _REFUSALS = {
 def keeper_invocation(workspace: Path) -> list[str]:
     """With names by which to tell the workspace from another machine's folder at the same path."""
     with os.scandir(workspace) as entries:
-        names = (entry.name for entry in entries if entry.name.isprintable())
+        # A mount that hides `.iris` or `.env` makes that name appear in any folder.
+        names = (entry.name for entry in entries if entry.name.isprintable() and entry.name[0] != ".")
         return invocation("keeper.sh", *islice(names, 8))
 
 
