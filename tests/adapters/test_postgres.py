@@ -125,11 +125,14 @@ async def test_a_database_that_cannot_hold_chinese_is_refused(connect):
         await connect(url).read("s")
 
 
+_REFUSE_LAZY_COMMITS = "ALTER TABLE iris.records ADD CHECK (current_setting('synchronous_commit') = 'on')"
+
+
 async def test_commits_are_durable_and_races_are_conflicts_whatever_the_defaults(connect, url):
     for setting in ("synchronous_commit = off", "default_transaction_isolation = serializable"):
         execute(url, f"ALTER DATABASE {urlsplit(url).path[1:]} SET {setting}")
-    store = connect()
-    assert await store._run("SHOW synchronous_commit", {}) == [("on",)]
+    await (store := connect()).list_sessions()
+    execute(url, _REFUSE_LAZY_COMMITS)
     for version in range(5):
         racing = (store.append(one_record(version=version)) for _ in range(10))
         outcomes = await asyncio.gather(*racing, return_exceptions=True)

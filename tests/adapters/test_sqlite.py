@@ -13,6 +13,7 @@ from iris.ports import Append, Record, RunQuery
 from iris.store import SQLiteStore
 from iris_sqlite import schema
 from support.command_line import environment
+from support.stores import SQLiteStoreWithAccess
 
 
 def one_record(session_id="s", version=0, data=b"{}"):
@@ -134,15 +135,15 @@ async def test_reading_creates_nothing(tmp_path):
 
 async def test_the_file_is_private_and_fully_synchronous(path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
-    async with aclosing(SQLiteStore(path)) as store:
+    async with aclosing(SQLiteStoreWithAccess(path)) as store:
         sql = "SELECT * FROM pragma_journal_mode, pragma_synchronous"
-        assert await store._run(lambda db: db.execute(sql).fetchone()) == ("wal", 2)
+        assert await store.on_connection(lambda db: db.execute(sql).fetchone()) == ("wal", 2)
 
 
 @pytest.mark.parametrize("count", [1, 50])
 async def test_concurrent_appends_share_commits_whichever_store_makes_them(path, count):
-    statements, stores = [], [SQLiteStore(path) for _ in range(count)]
-    await stores[0]._run(lambda db: db.set_trace_callback(statements.append))
+    statements, stores = [], [SQLiteStoreWithAccess(path) for _ in range(count)]
+    await stores[0].on_connection(lambda db: db.set_trace_callback(statements.append))
     with locked_by_another_process(path):
         appends = [asyncio.create_task(stores[n % count].append(one_record(f"s{n}"))) for n in range(50)]
         await asyncio.sleep(0)

@@ -14,7 +14,6 @@ from statistics import median
 
 import docker
 
-from iris._process.holders import ProcessHolders
 from iris_docker import DockerCommandEnv
 from iris_domain.config.access import DockerConfig
 from iris_domain.ports.commands import Command
@@ -39,7 +38,6 @@ async def measure(endpoint, image, workspace):
         read_only=False,
         hidden=[workspace / ".env", *(workspace / f".iris/session.db{end}" for end in ("", "-wal", "-shm"))],
         guarded=[workspace / "agent.yaml", workspace / ".iris/prompts"],
-        holders=ProcessHolders(),
     )
     try:
         cold = await milliseconds(env.aprepare)

@@ -10,6 +10,7 @@ from statistics import median
 
 from iris import AgentRunner
 from iris.agents import AgentConfig
+from iris_runtime.features.memory import MemoryFeature
 from iris_sqlite.memory import match_expression
 
 CONFIG = AgentConfig(name="a", model="openai/m", system="s", memory={"enabled": True})
@@ -35,12 +36,12 @@ async def timed(work):
 
 async def grown_to(folder, size):
     runner = AgentRunner.from_config(CONFIG, config_path=folder / "agent.yaml")
-    shelf = runner._assembly.long_term.shelf
+    memory = runner.service.agent.feature(MemoryFeature).service
     for start in range(0, size, 1000):
         texts = (f"{sentence(8)}. {sentence(6)}." for _ in range(1000))
-        await shelf.apply(
+        await memory.apply(
             [
-                shelf.new_item(str(start), n, namespace="project", origin="person", text=t)
+                memory.new_item(str(start), n, namespace="project", origin="person", text=t)
                 for n, t in enumerate(texts)
             ]
         )

@@ -1,6 +1,8 @@
 import asyncio
 import re
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -176,8 +178,9 @@ async def test_it_offers_to_pick_up_where_a_crash_left_off(agents, path, choice,
         await runner.start("Send the mail.", session_id="cli")
     agents.declare(tools={"builtin": FILE_TOOLS})
     # The holder is this very process, which lives on, so its lease is made to end.
-    await store._run(lambda db: db.execute("UPDATE sessions SET lease_ends = 0"), writes=True)
     await store.aclose()
+    with closing(sqlite3.connect(agents.database)) as database, database:
+        database.execute("UPDATE sessions SET lease_ends = 0")
     assert iris("chat", path, stdin=b"What is new?\n").returncode == 4
     with Terminal("chat", path) as terminal:
         terminal.wait_for_prompt("[d]iscard it:")

@@ -172,7 +172,10 @@ def test_nothing_unused_is_imported(agents, command):
     imported = set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.MULTILINE))
     used = {"iris_cli"}
     if command == "run":
-        used |= {f"iris_{name}" for name in ("domain", "runtime", "wire", "disk", "network")}
+        used |= {
+            f"iris_{name}"
+            for name in ("domain", "runtime", "wire", "disk", "network", "processes", "threads")
+        }
         used |= {f"iris_{name}" for name in ("clock", "documents", "direct", "sqlite")}
     assert done.returncode == 0 and {name for name in imported if name.startswith("iris_")} == used
     assert not imported & {"litellm", "openai", "ctranslate2", "jinja2", "jsonschema", "pytest"}

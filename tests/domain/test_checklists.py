@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from iris_domain.checklists import Todo, TodoStatus, read_checklist, write_checklist
 from iris_domain.revisions import hunks_between, with_hunks, without_hunks
+from iris_runtime.features.checklists.markdown import Todo, TodoStatus, read_checklist, write_checklist
 
 EDITED = """\
 # What is left

@@ -110,7 +110,7 @@ async def test_the_runner_hands_over_an_injected_asr_and_never_closes_it(agents)
 
 def test_speech_that_is_off_or_not_installed_is_a_clear_error(agents, monkeypatch):
     assert "speech.enabled: true" in iris("transcribe", agents.declare(), "a.wav").stderr
-    monkeypatch.setattr("iris._assembly.adapters.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "faster_whisper", None)
     for config, why in ((SpeechConfig(), "speech.enabled"), (SpeechConfig(enabled=True), "--extra speech")):
         with pytest.raises(IrisConfigError, match=why):
             create_speech_client(config)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -90,7 +91,7 @@ def test_without_its_image_or_engine_nothing_runs(agents, missing):
 
 
 async def test_without_the_extra_it_can_be_described_but_nothing_runs(agents, monkeypatch):
-    monkeypatch.setattr("iris._assembly.adapters.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "docker", None)
     agents.declare(tools=EXEC, permissions={"execute": "allow"}, command={"mode": "docker"})
     runner = agents.runner(sh("touch ran"))
     assert "iris_docker.DockerCommandEnv" in {

@@ -2,7 +2,7 @@
 
 from spelling import spell
 
-from iris_domain.checklists import Todo, TodoStatus, read_checklist, write_checklist
+from iris_runtime.features.checklists.markdown import Todo, TodoStatus, read_checklist, write_checklist
 
 WORDS = (
     *("\n", "\n- [ ] ", "\n- [x] ", "\n  * [-] ", "\n1. [ ] ", "\n> ", "[", "]", "(", "✓", "a", "b", "\n  "),

@@ -7,8 +7,8 @@ from spelling import spell
 
 from iris._loading.skills import SkillCatalog, discover_skills, read_skill_body
 from iris_domain.cleaning import NO_SECRETS
+from iris_domain.config.features import SkillsConfig
 from iris_domain.config.source import KeyLines
-from iris_domain.config.tools import SkillsConfig
 from iris_domain.documents import SourceDocument
 
 WORDS = (

@@ -173,7 +173,7 @@ async def write(folder):
             ):
                 await copy_sessions(ours, theirs)
                 # A copy leaves out what is queued.
-                stores = (ours.service.store, theirs.service.store)
+                stores = (ours.service.agent.store, theirs.service.agent.store)
                 end = await stores[0].get_version("queue")
                 await Transfer(*stores, "queue", 0, end, False, None, ()).finish()
             reset()

@@ -135,6 +135,8 @@ def _class(kind, seen):
         members.pop("__init__", None)
         yield f"{name} is exactly {sorted(members)}"
     for key, member in members.items():
+        if (name, key) == ("AgentConfig", "source"):
+            continue
         if isinstance(member, property):
             yield f"{name}.{key}"
         elif inspect.isfunction(function := getattr(member, "__func__", member)) and _is_ours(function):
@@ -145,6 +147,8 @@ def _is_internal(kind, method):
     """Users get these objects, but don't make them. A data type promises only its fields and properties."""
     if issubclass(kind, BaseModel | Exception):
         return method != "__init__"
+    if (kind.__name__, method) == ("Submission", "settle"):
+        return True
     return method == "__init__" and kind.__name__ in ("AgentRunner", "GoalControl", "Memory", "Submission")
 
 

@@ -56,7 +56,7 @@ def backend(request, sample, tmp_path):
 async def test_it_opens_whole_and_its_runs_go_on(sample, backend, tmp_path):
     expected = dict(leaves(json.loads(unpacked(sample, "expected.json"))))
     async with open_agent(tmp_path, backend, Learner()) as runner:
-        found, store = dict(leaves(await read_everything(runner))), runner._store
+        found, store = dict(leaves(await read_everything(runner))), runner.service.agent.store
 
         # A later release may say more, but nothing less.
         assert {key: found.get(key, "(lost)") for key in expected} == expected

@@ -14,7 +14,7 @@ from iris.store import InMemoryStore
 from iris.testing import ScriptedModel, call
 from iris_domain.journal import codec
 from iris_domain.journal.requests import rebuild_request
-from iris_runtime.runs import watch
+from iris_runtime.journal import writer
 from support.agents import never, until
 from support.stores import WrappedStore, kinds
 
@@ -137,7 +137,7 @@ async def test_a_cancellation_in_the_middle_of_any_commit_leaves_a_usable_conver
 
 
 async def test_the_lease_is_renewed_during_a_long_request_and_its_loss_stops_the_run(agents, monkeypatch):
-    monkeypatch.setattr(watch, "RENEW_EVERY_SECONDS", 0)
+    monkeypatch.setattr(writer, "RENEW_EVERY_SECONDS", 0)
     store = InMemoryStore()
     running = asyncio.create_task(agents.runner(never, store=store).start("go", session_id="s"))
     await until(lambda: agents.server.requests)

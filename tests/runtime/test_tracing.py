@@ -2,6 +2,7 @@ import asyncio
 import json
 import logging
 import subprocess
+import sys
 from contextlib import aclosing, contextmanager
 
 import pytest
@@ -245,7 +246,7 @@ async def test_with_no_endpoint_it_warns_and_with_no_extra_it_says_what_to_insta
         await agents.runner("done").start("go")
     ).text == "done" and "TRACES_ENDPOINT is not set" in caplog.text
     monkeypatch.setenv("IRIS_OBSERVABILITY__TRACES_ENDPOINT", agents.server.url)
-    monkeypatch.setattr("iris._assembly.adapters.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "opentelemetry.sdk.trace", None)
     with pytest.raises(IrisConfigError, match="--extra observability"):
         await agents.runner().start("go")
 

@@ -5,7 +5,7 @@ import pytest
 from iris.exceptions import IrisRunStateError
 from iris.harness import AgentRunRequest
 from iris.testing import ScriptedModel, call
-from iris_runtime import sessions
+from iris_runtime.sessions import forking
 
 REMEMBER = call("memory_remember", text="Ada has asthma")
 
@@ -23,8 +23,8 @@ def runner(agents, backend):
 async def test_a_conversation_keeps_its_namespace(runner, way, monkeypatch):
     first = await runner.start("Hello.", session_id="s", memory_namespace="ada")
     if way == "older fork":
-        copied = sessions.HistoryCopied
-        monkeypatch.setattr(sessions, "HistoryCopied", lambda memory_namespace, **rest: copied(**rest))
+        copied = forking.HistoryCopied
+        monkeypatch.setattr(forking, "HistoryCopied", lambda memory_namespace, **rest: copied(**rest))
     session_id = await runner.fork(first.run.run_id) if "fork" in way else "s"
     if way == "fork":
         await runner.delete_session("s")

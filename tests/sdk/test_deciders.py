@@ -1,5 +1,6 @@
 import json
 import re
+import sys
 
 import pytest
 import yaml
@@ -11,8 +12,8 @@ from iris.testing import DeciderContract, HttpReply, ScriptedModel, call
 from iris_clock import SystemClock
 from iris_domain.cleaning import Cleaner
 from iris_domain.words import words_of
-from iris_runtime.model.attempts import ModelCaller
 from iris_runtime.model.decider import ModelDecider
+from iris_runtime.model.retries import ModelCaller
 from iris_runtime.tracing.tracer import Tracer
 from support.agents import never, tool_results
 from support.availability import require_opt_in
@@ -64,7 +65,7 @@ class TestModelDecider(DeciderContract):
             Cleaner(),
             Tracer(None, ObservabilityConfig(), Cleaner()),
         )
-        return ModelDecider(caller, agents.runner()._container.prompts(), 1000)
+        return ModelDecider(caller, agents.runner().service.agent.prompts, 1000)
 
 
 async def test_without_a_decider_words_must_match(search):
@@ -140,7 +141,7 @@ async def test_an_injected_decider_replaces_the_configured_one_and_has_its_time_
 async def test_a_decider_that_could_not_work_stops_the_run_before_it_starts(
     agents, search, monkeypatch, decision, error
 ):
-    monkeypatch.setattr("iris._assembly.adapters.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(IrisConfigError, match=error):
         await search(decision)
     assert agents.server.requests == []

@@ -7,7 +7,10 @@ import pytest
 
 from iris import IrisConfigError, ProviderConfig, get_config, init_config, reset
 from iris._assembly.adapters import litellm_providers
+from iris._process.model_access import resolve_model_access
 from iris._process.providers import builtin_names
+from iris._process.settings import current_settings
+from iris.agents import load_agent_config
 from iris.testing import ScriptedModel
 
 
@@ -25,8 +28,10 @@ def access(agents):
     """The endpoint that a runner would use. No request is made."""
 
     def access(provider, api_key=None, **model):
-        agents.declare(model={"provider": provider, "base_url": None} | model)
-        return agents.runner(api_key=api_key)._container.model_access()
+        config = load_agent_config(agents.declare(model={"provider": provider, "base_url": None} | model))
+        return resolve_model_access(
+            config, current_settings(), api_key, litellm_providers, config.model.transport
+        )
 
     return access
 

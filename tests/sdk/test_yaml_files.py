@@ -9,7 +9,6 @@ from iris import IrisConfigError
 from iris._loading.yaml_reader import read_yaml
 from iris.agents import load_agent_config
 from iris.ports import SourceDocument
-from iris_domain.config.agent import source_of
 
 HEAD = "name: a\nmodel: openai/m\nsystem: Help.\n"
 SAMPLE = "# 注释\nname: 助手\nmodel: openai/m  # a comment\nsystem: |\n  第一行 {name} {{ x }} 😀\n  second\n"
@@ -80,7 +79,7 @@ def test_a_path_may_have_backslashes(load, tmp_path):
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts/context.yaml").write_text("system: {}")
     config = load("name: a\nmodel: openai/m\ncontext:\n  path: .\\parts\\context.yaml")
-    assert source_of(config).documents[-1].original_path == str(tmp_path / "parts/context.yaml")
+    assert config.source.documents[-1].original_path == str(tmp_path / "parts/context.yaml")
 
 
 def test_empty_sections_take_their_defaults(load):

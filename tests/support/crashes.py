@@ -120,7 +120,7 @@ def unknown_calls(events):
     return {e.call_id for e in events if isinstance(e, ToolClaimed) and not e.repeatable} - finished
 
 
-async def carry_on(runner, policy):
+async def continue_run(runner, policy):
     """What a host does at each start: it can't know how far the last process got."""
     result = await runner.start("Do it.", session_id="s", run_id="r")
     if result.run.phase == "active":

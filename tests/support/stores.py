@@ -1,5 +1,7 @@
 """Stores that let a test watch or disturb their commits."""
 
+from iris.store import SQLiteStore
+
 
 class WrappedStore:
     """Passes everything to `inner`, but appends through `around(append, commit)`."""
@@ -20,3 +22,10 @@ class WrappedStore:
 
 def kinds(append):
     return [record.kind for record in append.records]
+
+
+class SQLiteStoreWithAccess(SQLiteStore):
+    """For settings that belong to the store's own connection."""
+
+    async def on_connection(self, work):
+        return await self._run(work)

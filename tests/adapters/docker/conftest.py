@@ -5,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from iris._process.holders import ProcessHolders
 from iris_docker import DockerCommandEnv
 from iris_domain.config.access import DockerConfig
 from iris_domain.ports.commands import Command
@@ -75,7 +74,6 @@ async def sandbox(engine, workspace):
                 read_only=read_only,
                 hidden=(workspace / name for name in hidden),
                 guarded=(workspace / name for name in guarded),
-                holders=ProcessHolders(),
             )
             stack.push_async_callback(made.aclose)
             return made

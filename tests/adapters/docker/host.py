@@ -10,7 +10,6 @@ import sys
 import time
 from pathlib import Path
 
-from iris._process.holders import ProcessHolders
 from iris_docker import DockerCommandEnv
 from iris_domain.config.access import DockerConfig
 from iris_domain.ports.commands import Command
@@ -34,7 +33,11 @@ async def main(endpoint, image, workspace, script, user=None):
         root, config = Path(workspace), DockerConfig(endpoint=endpoint, image=image)
         hidden = [root / ".iris/session.db-wal", root / ".env"]
         return DockerCommandEnv(
-            config, root, read_only=False, hidden=hidden, guarded=[], holders=ProcessHolders()
+            config,
+            root,
+            read_only=False,
+            hidden=hidden,
+            guarded=[],
         )
 
     if user:

@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from iris._process.holders import ProcessHolders
 from iris_docker import DockerCommandEnv
 from iris_docker.call import MarkedOutput
 from iris_domain.config.access import DockerConfig
@@ -43,7 +42,6 @@ def test_the_summary_gives_the_bounds(network, read_only, words):
         read_only=read_only,
         hidden=[],
         guarded=[],
-        holders=ProcessHolders(),
     )
     assert env.info.summary == f"Commands run in a Linux container with {words}."
 

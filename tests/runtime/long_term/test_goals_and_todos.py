@@ -3,11 +3,12 @@ import pytest
 from iris import IrisConfigError, tool
 from iris.exceptions import IrisInputError, IrisModelError, IrisRunStateError
 from iris.harness import Approve, RunLimits, SessionManager
+from iris.ports import RunQuery
 from iris.store import InMemoryStore
 from iris.testing import call
 from support.agents import answer, never, until
 from support.command_line import iris
-from support.crashes import Killed, MortalStore
+from support.crashes import MortalStore
 from support.learning import Learner
 
 COMPLETE = call("report_goal", status="complete", note="Checked.")
@@ -18,7 +19,8 @@ def managing(agents):
     agents.declare(goal={"enabled": True, "max_rounds": 3}, todo={"enabled": True})
 
     def manager(model, **injected):
-        made = SessionManager(agents.runner(model_client=model, **injected), "s")
+        made = SessionManager(runner := agents.runner(model_client=model, **injected), "s")
+        made.runner = runner
         agents.push_async_callback(made.aclose)
         return made
 
@@ -46,7 +48,7 @@ async def test_a_goal_starts_run_after_run_until_it_stops(managing, steps, expec
     await manager.goal.create("整理账目")
     assert await outcome(manager) == expected
     assert model.requests[0].messages[-1].text.startswith("Your goal, in round 1 of 3: 整理账目")
-    assert len(await manager._runner.list_runs("s")) == expected[1]
+    assert len(await manager.runner.list_runs("s")) == expected[1]
 
 
 async def test_a_goal_survives_a_restart_and_a_wait_and_still_stops_at_its_rounds(managing):
@@ -54,11 +56,11 @@ async def test_a_goal_survives_a_restart_and_a_wait_and_still_stops_at_its_round
     first = managing(model := Learner("Round one.", call("pay")), tools=[gated])
     await first.goal.create("Pay.")
     assert await outcome(first) == ("active", 2)
-    await first._runner.aclose()
+    await first.runner.aclose()
 
     second = managing(model, tools=[gated])
-    (run, _) = await second._runner.list_runs("s")
-    await answer(second._runner, await second._runner.get_result(run.run_id), Approve())
+    (run, _) = await second.runner.list_runs("s")
+    await answer(second.runner, await second.runner.get_result(run.run_id), Approve())
     await second.goal.resume()
     assert await outcome(second) == ("exhausted", 3)
     assert (await second.goal.resume()).max_rounds == 6 and await outcome(second) == ("exhausted", 6)
@@ -102,7 +104,7 @@ async def test_an_interrupt_pauses_it_and_a_persons_input_comes_between_rounds(m
     model.steps += [typing, "Noted.", COMPLETE]
     await manager.goal.resume()
     assert await outcome(manager) == ("complete", 3)
-    inputs = [message.text for message in await manager._runner.get_messages("s") if message.role == "user"]
+    inputs = [message.text for message in await manager.runner.get_messages("s") if message.role == "user"]
     assert inputs[2:] == ["By the way.", "Go on working towards this goal: Aim."]
 
 
@@ -158,7 +160,7 @@ def todos(**statuses):
 
 async def test_the_model_sets_and_sees_its_checklist_and_is_reminded_once(agents, managing):
     model = Learner(todos(读="done", Write="in_progress", Test="pending"), "Finished?", "Left open.")
-    runner = managing(model)._runner
+    runner = managing(model).runner
     result = await runner.start("go", session_id="../A b", run_id="r")
     (path,) = (agents.workspace / ".iris/todos").iterdir()
     assert path.read_text() == "- [x] 读\n- [-] Write\n- [ ] Test\n" and model.sent.endswith(
@@ -180,7 +182,7 @@ async def test_a_persons_edit_is_read_and_never_overwritten(agents, managing):
         return todos(One="done")
 
     model = Learner(todos(One="pending"), meanwhile, todos(One="done", Two="done", Mine="done"))
-    await managing(model)._runner.start("go", session_id="s")
+    await managing(model).runner.start("go", session_id="s")
     assert "Look again" in model.requests[2].messages[-2].text and model.requests[2].messages[
         -1
     ].text.endswith("[x] Mine")
@@ -192,7 +194,7 @@ async def test_a_checklist_that_cannot_be_read_stops_no_run(agents, managing):
     (agents.workspace / ".iris/todos").mkdir(parents=True)
     (agents.workspace / ".iris/todos/s.md").write_bytes("- [ ] 待办".encode("gbk"))
     model = Learner(todos(One="done"))
-    assert (await managing(model)._runner.start("go", session_id="s")).text == "done"
+    assert (await managing(model).runner.start("go", session_id="s")).text == "done"
     assert "Save it as UTF-8" in model.last_result.text
 
 
@@ -212,7 +214,7 @@ async def test_resuming_recovers_a_killed_round_and_grants_none_after_an_interru
     dying = managing(model, store=MortalStore(store, 2))
     await dying.goal.create("Aim.", max_rounds=2)
     await dying.wait()
-    assert isinstance(dying._task.exception(), Killed)
+    assert (await store.list_runs(RunQuery()))[0].phase == "active"
     model.steps += ["Round one.", never]
     manager = managing(model, store=store)
     await manager.goal.resume()
@@ -226,7 +228,7 @@ async def test_items_that_the_model_was_not_shown_and_their_wording_stay(agents,
     (path := agents.workspace / ".iris/todos/s.md").parent.mkdir(parents=True)
     path.write_text(f"- [ ] {'x' * 600}\n  a note\n" + "".join(f"- [ ] {n}\n" for n in range(1, 130)))
     model = Learner(todos(**{"x" * 500: "done", "new": "done"}))
-    await managing(model)._runner.start("go", session_id="s")
+    await managing(model).runner.start("go", session_id="s")
     assert "30 more follow" in model.requests[0].messages[-1].text
     assert path.read_text() == f"- [x] {'x' * 600}\n  a note\n- [x] new\n" + "".join(
         f"- [ ] {n}\n" for n in range(100, 130)

@@ -12,13 +12,13 @@ from iris.exceptions import (
 )
 from iris.harness import Approve
 from iris.ports import Lease
-from iris.store import SQLiteStore
 from iris.testing import call
 from iris.tools import ToolContext
-from iris_runtime.runs import activation, cancel, watch
+from iris_runtime.journal import writer
+from iris_runtime.runs import cancel, watch
 from support.agents import FastClock, answer, event_kinds, never, tool_results, until
 from support.crashes import Killed, MortalStore
-from support.stores import WrappedStore, kinds
+from support.stores import SQLiteStoreWithAccess, WrappedStore, kinds
 
 
 class Gate:
@@ -185,7 +185,7 @@ async def test_what_a_tool_declared_when_it_ran_is_what_counts(agents, backend):
 async def test_a_holder_on_another_machine_is_waited_for_until_its_lease_ends(
     agents, backend, monkeypatch, lease_seconds, is_free
 ):
-    monkeypatch.setattr(activation, "LEASE_SECONDS", lease_seconds)
+    monkeypatch.setattr(writer, "LEASE_SECONDS", lease_seconds)
     inner = backend.quickest()
 
     class Elsewhere(WrappedStore):
@@ -199,10 +199,10 @@ async def test_a_holder_on_another_machine_is_waited_for_until_its_lease_ends(
 
 
 async def test_a_full_disk_stops_the_run_before_any_further_effect_and_it_can_be_recovered(agents):
-    store, effects = SQLiteStore(agents.database), []
+    store, effects = SQLiteStoreWithAccess(agents.database), []
 
     async def limit_pages(pages):
-        await store._run(lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchone())
+        await store.on_connection(lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchone())
 
     async def act(name: str):
         effects.append(name)

@@ -7,7 +7,7 @@ import pytest
 from iris.harness import RunReader
 from iris.store import InMemoryStore
 from support.backends import every_commit
-from support.crashes import Killed, MortalStore, World, carry_on, check_run, unknown_calls
+from support.crashes import Killed, MortalStore, World, check_run, continue_run, unknown_calls
 from support.stores import WrappedStore
 
 COMMITS = 17
@@ -15,7 +15,7 @@ COMMITS = 17
 
 async def test_the_cases_below_cover_every_commit():
     store, world = WrappedStore(InMemoryStore()), World()
-    assert (await carry_on(world.runner(store), "stop")).text == "done"
+    assert (await continue_run(world.runner(store), "stop")).text == "done"
     assert (len(store.appends), list(world.effects.values())) == (COMMITS, [1, 1, 1])
 
 
@@ -24,13 +24,13 @@ async def test_nothing_committed_is_lost_and_no_effect_is_repeated(backend, comm
     world = World()
     async with aclosing(backend.durable()) as store:
         with pytest.raises(Killed):
-            await carry_on(world.runner(MortalStore(store, commit, after)), ending)
+            await continue_run(world.runner(MortalStore(store, commit, after)), ending)
     world.steps_asked.clear()
 
     async with aclosing(backend.durable()) as store:
         reader = RunReader(store)
         committed = await reader.list_events("r") if await store.find_run("r") else []
-        result = await carry_on(world.runner(store), ending)
+        result = await continue_run(world.runner(store), ending)
         events, unknown = await reader.list_events("r"), unknown_calls(committed)
 
         assert events[: len(committed)] == committed

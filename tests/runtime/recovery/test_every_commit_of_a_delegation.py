@@ -9,7 +9,7 @@ from iris.harness import RunReader
 from iris.store import InMemoryStore
 from iris.testing import call
 from support.backends import every_commit
-from support.crashes import Killed, MortalStore, carry_on, check_run, unknown_calls
+from support.crashes import Killed, MortalStore, check_run, continue_run, unknown_calls
 from support.families import FamilyModel, declare_family, delegate, last_result
 from support.stores import WrappedStore
 
@@ -47,7 +47,7 @@ async def events_by_run(store):
 
 async def test_the_cases_below_cover_every_commit(runner_on):
     store = WrappedStore(InMemoryStore())
-    assert (await carry_on(runner_on(store), "stop")).text == "done"
+    assert (await continue_run(runner_on(store), "stop")).text == "done"
     assert len(store.appends) == COMMITS
 
 
@@ -57,12 +57,12 @@ async def test_recovery_enters_the_same_child_and_repeats_nothing(
 ):
     async with aclosing(backend.durable()) as store:
         with pytest.raises(Killed):
-            await carry_on(runner_on(MortalStore(store, commit, after)), "stop")
+            await continue_run(runner_on(MortalStore(store, commit, after)), "stop")
         committed, runner = await events_by_run(store), runner_on(store)
         if ending == "cancel" and committed:
             result = await runner.cancel("r")
         else:
-            result = await carry_on(runner, ending.replace("cancel", "stop"))
+            result = await continue_run(runner, ending.replace("cancel", "stop"))
             unknown = any(map(unknown_calls, committed.values()))
             assert result.run.stop_reason == (
                 "outcome_unknown" if unknown and ending == "stop" else "completed"

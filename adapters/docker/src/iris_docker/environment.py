@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Protocol
 
 from iris_docker.container import Container, ContainerLostError
 from iris_docker.mounts import WORKSPACE, Layout
@@ -14,18 +13,9 @@ from iris_domain.config.access import DockerConfig, DockerNetwork
 from iris_domain.errors import IrisToolError
 from iris_domain.ports.commands import Command, CommandEnvInfo, OutputSink
 from iris_domain.secret_files import Exemption
+from iris_processes.holders import ProcessHolders
 
 _MOST_RENEWALS = 3
-
-
-class Holders(Protocol):
-    def new(self) -> AbstractContextManager[str]:
-        """A name that is alive until the block, or its process, ends."""
-        ...
-
-    def is_gone(self, holder: str, /) -> bool:
-        """True only when that is certain."""
-        ...
 
 
 class DockerCommandEnv:
@@ -41,14 +31,13 @@ class DockerCommandEnv:
         config: DockerConfig,
         workspace: Path,
         *,
-        read_only: bool,
-        hidden: Iterable[Path],
-        guarded: Iterable[Path],
-        holders: Holders,
+        read_only: bool = False,
+        hidden: Iterable[Path] = (),
+        guarded: Iterable[Path] = (),
         hidden_folders: Iterable[Path] = (),
         exemptions: Sequence[Exemption] = (),
     ) -> None:
-        self._config, self._read_only, self._holders = config, read_only, holders
+        self._config, self._read_only, self._holders = config, read_only, ProcessHolders()
         self._layout = Layout(
             workspace,
             read_only=read_only,

@@ -40,7 +40,8 @@ def _old_lines(sign: str, lines: list[str]) -> list[str]:
         sign + line[:_MAX_OLD_LINE_CHARS] + "…" * (len(line) > _MAX_OLD_LINE_CHARS)
         for line in lines[:_MAX_OLD_LINES]
     ]
-    return shown + [f"[{len(lines) - len(shown):,} more lines are removed.]"] * (len(lines) > len(shown))
+    more = len(lines) - len(shown)
+    return [*shown, f"[{more:,} more lines are removed.]"] if more else shown
 
 
 def _lines(text: str) -> list[str]:

@@ -9,7 +9,7 @@ from unicodedata import normalize
 
 from iris_disk.private_files import PrivateFiles, is_store_file, real_path
 from iris_domain.cleaning import NO_SECRETS, Cleaner
-from iris_domain.config.long_term import TODO_FOLDER
+from iris_domain.config.features import TODO_FOLDER
 from iris_domain.errors import IrisToolError
 from iris_domain.secret_files import Exemption
 from iris_domain.state_files import checklist_name
@@ -73,8 +73,9 @@ class Workspace:
     def secret_reason(self, given: str) -> str | None:
         path, spelt = self.resolve(given), self._spelt(given)
         names = [real_path(spelt.parent) / spelt.name]
-        # A folder such as `.aws` may be a link too.
-        names += [real_path(spelt.parent.parent) / spelt.parent.name / spelt.name] * spelt.parent.is_symlink()
+        if spelt.parent.is_symlink():
+            # As a folder such as `.aws` may be.
+            names.append(real_path(spelt.parent.parent) / spelt.parent.name / spelt.name)
         return f"{self.name(path)} may hold secrets" if any(map(self.private.is_secret, names)) else None
 
     def guard_reason(self, given: str, path: Path) -> str | None:

@@ -10,9 +10,9 @@ from pydantic_core import to_json
 from iris_domain.errors import IrisToolError
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import CallReview, ToolContext, ToolDefinition, ToolResult
-from iris_domain.user_code import call_user_code
 from iris_functions.decorator import layers_of
 from iris_functions.signature import FunctionSignature
+from iris_threads import call_user_code
 
 
 class ToolRegistry:

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from iris_domain.ports.tracing import Attributes, Span, SpanKind
-from iris_domain.user_code import call_user_code
 from iris_network.proxies import needs_bypass
 from iris_otel.exporter import OpenTelemetryExporter
+from iris_threads import call_user_code
 
 if TYPE_CHECKING:
     import requests

@@ -13,7 +13,6 @@ from iris_domain.ports.store import StorageInfo
 from iris_domain.values import digest_of
 from iris_postgres.address import Address
 from iris_postgres.pools import Pools
-from iris_postgres.text import escaped, restored
 
 # Raised by Iris's own functions, with a message for the caller.
 _CONFLICT = "IR001"
@@ -36,7 +35,7 @@ class Database:
     def info(self) -> StorageInfo:
         location = self._address.location
         source_id = f"postgres:{digest_of(location.encode(errors='replace'))[:16]}"
-        return StorageInfo(backend="postgres", source_id=source_id, path=location)
+        return StorageInfo(backend="postgres", source_id=source_id, path=location, is_shared=True)
 
     async def aclose(self) -> None:
         """Close the connections. A later call opens them again."""
@@ -91,3 +90,16 @@ def _reason(error: psycopg.Error) -> str:
     # libpq repeats itself for each address, and with and without TLS.
     first_line = str(error).strip().partition("\n")[0]
     return _PREAMBLE.sub("", first_line)
+
+
+def escaped(value: Any) -> Any:
+    """PostgreSQL's text can't hold NUL, so that character is stored as two others."""
+    if isinstance(value, str):
+        return value.replace("\1", "\1\2").replace("\0", "\1\1")
+    return [escaped(item) for item in value] if isinstance(value, list) else value
+
+
+def restored(value: Any) -> Any:
+    if isinstance(value, str) and "\1" in value:
+        return value.replace("\1\1", "\0").replace("\1\2", "\1")
+    return value

@@ -46,12 +46,16 @@ class Worker:
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
         threading.Thread(target=self._serve, name="iris-sqlite", daemon=True).start()
 
+    @property
+    def has_lost_its_file(self) -> bool:
+        return self._db is not None and not self._db.is_current
+
     @classmethod
     def join(cls, path: Path, schema: Schema, busy_seconds: float) -> "Worker":
         """With a connection each, a process's stores would sleep on each other's locks, and commit alone."""
         with _lock:
             worker = _workers.get((os.getpid(), path, schema, busy_seconds))
-            if worker is None or (worker._db and not worker._db.is_current):
+            if worker is None or worker.has_lost_its_file:
                 worker = cls(path, schema, busy_seconds)
                 _workers[worker._key] = worker
             worker._users += 1

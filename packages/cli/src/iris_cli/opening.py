@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 _SQLITE_HEADER = b"SQLite format 3\0"
 # These say how to reach the YAML's provider, and would be wrong for another.
-_PROVIDER_SPECIFIC = {"base_url", "api_style", "transport", "provider_options"}
+_PROVIDER_SPECIFIC = {"base_url", "api_style", "transport", "options", "provider_options"}
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,7 @@ class AgentChoice:
     def open(self, spare_server_token: str | None = None) -> AgentRunner:
         # The libraries are loaded, and stay. Not collecting them saves a tenth of a command's time.
         gc.freeze()
+        gc.enable()
         # Before any of the agent's own code can print.
         answers()
         env_file = None if self.env_file is None else str(self.env_file)
@@ -67,7 +68,9 @@ class AgentChoice:
     def command(self, name: str, *arguments: str) -> str:
         """A line to copy, which reaches the same agent with the same flags."""
         flags = {"--env-file": self.env_file, "--model": self.model, "--workspace": self.workspace}
-        given = [f"{flag}={value}" for flag, value in flags.items() if value] + ["--no-tools"] * self.no_tools
+        given = [f"{flag}={value}" for flag, value in flags.items() if value]
+        if self.no_tools:
+            given.append("--no-tools")
         return shlex.join(["iris", name, str(self.path), *arguments, *given])
 
     def _apply(self, config: AgentConfig) -> AgentConfig:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, Field
 
+from iris_domain.config.features import MemoryConfig
 from iris_domain.config.fields import NOT_BLANK
-from iris_domain.config.long_term import MemoryConfig
 from iris_domain.values import Frozen
 
 ItemText = Annotated[str, Field(max_length=2000), NOT_BLANK]

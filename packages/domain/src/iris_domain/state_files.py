@@ -1,8 +1,9 @@
 """The names of the files in which Iris keeps its state."""
 
 import re
+from pathlib import Path
 
-from iris_domain.file_names import file_name_for
+from iris_domain.values import digest_of
 
 STATE_FOLDER = ".iris"
 PROMPTS_FOLDER, CHECKLISTS_FOLDER, MEMORY_FOLDER = "prompts", "todos", "memory"
@@ -22,5 +23,20 @@ def checklist_name(session_id: str) -> str:
     return f"{file_name_for(session_id)}.md"
 
 
+def database_files(path: Path) -> tuple[Path, ...]:
+    return tuple(Path(f"{path.resolve()}{suffix}") for suffix in SQLITE_SUFFIXES)
+
+
 def is_iris_database(header: bytes) -> bool:
     return header.startswith(b"SQLite format 3\0") and header[68:72] in (JOURNAL_MARK, MEMORY_MARK)
+
+
+_PLAIN = re.compile(r"(?!(con|prn|aux|nul|com[0-9]|lpt[0-9])$)[a-z0-9_][a-z0-9_-]{0,63}")
+
+
+def file_name_for(identifier: str) -> str:
+    """Different identifiers get different names, even where letter case doesn't count."""
+    if _PLAIN.fullmatch(identifier):
+        return identifier
+    readable = re.sub(r"\W+", "-", identifier)[:40].strip("-")
+    return f"{readable}+{digest_of(identifier.encode())[:12]}"

@@ -3,12 +3,11 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar, cast
+from typing import Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 T = TypeVar("T")
-_HOLDERS = (dict, list, tuple, BaseModel)
 
 
 class Frozen(BaseModel):
@@ -53,33 +52,6 @@ def derive_all(values: Iterable[Value], compute: Callable[[Value], T]) -> list[T
     return results
 
 
-def replaced(value: Value, /, **fields: object) -> Value:
-    """A quicker `model_copy`, for each step's values. They must have no private attribute."""
-    copy = object.__new__(type(value))
-    object.__setattr__(copy, "__dict__", value.__dict__ | fields)
-    object.__setattr__(copy, "__pydantic_fields_set__", value.__pydantic_fields_set__ | fields.keys())
-    object.__setattr__(copy, "__pydantic_extra__", None)
-    object.__setattr__(copy, "__pydantic_private__", None)
-    return copy
-
-
-def detached(value: T) -> T:
-    """A copy that shares nothing that can be changed, as a frozen model's dictionaries can."""
-    copy: Any = value
-    if isinstance(value, dict):
-        copy = {key: detached(item) for key, item in value.items()}
-    elif isinstance(value, list):
-        copy = list(map(detached, value))
-    elif isinstance(value, tuple):
-        copy = tuple(map(detached, value))
-    elif isinstance(value, BaseModel):
-        held = {name: item for name, item in value.__dict__.items() if isinstance(item, _HOLDERS)}
-        if held:
-            copy = value.model_copy()
-            copy.__dict__.update(detached(held))
-    return cast(T, copy)
-
-
 compact_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -97,7 +69,7 @@ def canonical_bytes(value: BaseModel, *, exclude: set[str] | None = None) -> byt
 def json_bytes(value: BaseModel, *, exclude: set[str] | None = None) -> bytes:
     """As `canonical_bytes`, and sooner, but a fraction may be spelt another way."""
     try:
-        return value.__pydantic_serializer__.to_json(value, exclude_none=True, exclude=exclude)
+        return value.model_dump_json(exclude_none=True, exclude=exclude).encode()
     except ValueError:
         return canonical_bytes(value, exclude=exclude)
 

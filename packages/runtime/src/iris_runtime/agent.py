@@ -1,36 +1,58 @@
 """Everything that a runner's runs share."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
-from iris_domain.cleaning import Cleaner
-from iris_domain.config.agent import AgentConfig
 from iris_domain.context import ContextSource
+from iris_domain.errors import IrisConfigError
 from iris_domain.hooks import Hook, ToolMiddleware
 from iris_domain.interactions import Response
 from iris_domain.journal.events import SubagentStarted
 from iris_domain.messages import ImageBlock
-from iris_domain.ports.clock import Clock
-from iris_domain.ports.store import Store
+from iris_domain.permissions import denial_reason
 from iris_domain.provenance.configuration import EffectiveConfiguration
-from iris_domain.tools import ToolResult
+from iris_domain.tools import ToolDefinition, ToolResult
 from iris_domain.values import digest_of
 from iris_runtime.context.assembler import ContextAssembler
-from iris_runtime.context.companions import Companion
-from iris_runtime.context.prompt_set import PromptSet
-from iris_runtime.model.attempts import ModelCaller
+from iris_runtime.context.templates import PromptSet
+from iris_runtime.features.base import Feature, Parts
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.model.output import OutputRule
+from iris_runtime.model.retries import ModelCaller
+from iris_runtime.runs.host import Host
 from iris_runtime.tools.toolbox import Toolbox
 from iris_runtime.tracing.tracer import Tracer
 
-if TYPE_CHECKING:
-    from iris_runtime.journal.writer import Journal
-    from iris_runtime.runs.host import Host
-    from iris_runtime.subagents.tool import Child, Task
+SomeFeature = TypeVar("SomeFeature", bound=Feature)
+
+
+class Child(NamedTuple):
+    description: str
+    agent: "Agent"
+    get_ready: Callable[[], Awaitable[None]]
+    find_tools: Callable[[], Awaitable[None]]
+    """Only connects to its MCP servers, which needs no key."""
+
+    @property
+    def only_reads(self) -> bool:
+        """An MCP server's tools aren't known until it has been started."""
+        tools = (tool for tool in self.agent.toolbox.definitions if not _keeps_to_itself(tool))
+        permissions = self.agent.config.permissions
+        return not self.agent.config.mcp and all(t.read_only or denial_reason(t, permissions) for t in tools)
+
+
+def _keeps_to_itself(tool: ToolDefinition) -> bool:
+    """Such as `tool_search` and `write_todos`, which change only their own conversation."""
+    return tool.group == "context" and tool.idempotent and not tool.changes_things
+
+
+class Task(NamedTuple):
+    selector: str
+    child: Child
+    prompt: str
 
 
 class Holders(Protocol):
@@ -49,36 +71,29 @@ class Delegations(Protocol):
     """The loop's way into its children, whose runs are made by the same loop."""
 
     @property
-    def children(self) -> "Mapping[str, Child]": ...
+    def children(self) -> Mapping[str, Child]: ...
 
     async def require_child(self, started: SubagentStarted, response: Response | None) -> None:
         """Before going on with a run, so that a child which has begun isn't lost to a missing key or tool."""
         ...
 
-    async def enter(
-        self, journal: "Journal", host: "Host", call_id: str, task: "Task", share: int
-    ) -> ToolResult:
+    async def enter(self, journal: Journal, host: Host, call_id: str, task: Task, share: int) -> ToolResult:
         """Start the child or go on with it. Raises `Suspension` if there is no result to give."""
         ...
 
-    async def account(self, agent: "Agent", journal: "Journal", call_id: str, *, ends_it: bool) -> None:
+    async def account(self, agent: "Agent", journal: Journal, call_id: str, *, ends_it: bool) -> None:
         """Stage what the call's child has used, if it has one. With `ends_it`, cancel it first."""
         ...
 
 
 @dataclass(frozen=True)
-class Agent:
-    config: AgentConfig
-    workspace: Path
-    store: Store
+class Agent(Parts):
     model: ModelCaller
-    clock: Clock
-    cleaner: Cleaner
     tracer: Tracer
     toolbox: Toolbox
     hooks: tuple[Hook, ...]
     middleware: tuple[ToolMiddleware, ...]
-    companions: tuple[Companion, ...]
+    features: tuple[Feature, ...]
     context: ContextAssembler
     output: OutputRule | None
     context_source: ContextSource | None
@@ -93,3 +108,9 @@ class Agent:
     def scope(self) -> str:
         parts = [self.config.name, str(self.workspace), self.config.memory.write_namespace]
         return digest_of(json.dumps(parts).encode())[:16]
+
+    def feature(self, kind: type[SomeFeature]) -> SomeFeature:
+        for feature in self.features:
+            if isinstance(feature, kind):
+                return feature
+        raise IrisConfigError(kind.if_off)

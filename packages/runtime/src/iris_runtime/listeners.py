@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 
 from iris_domain.cleaning import Cleaner
 from iris_domain.journal.events import Event
-from iris_domain.user_code import call_user_code
 from iris_runtime.log import log_failure, logger
+from iris_threads import call_user_code
 
 Listener = Callable[[Event], object]
 

@@ -10,21 +10,21 @@ from iris_domain.journal.events import ActivationPaused, InputSteered, ModelRepl
 from iris_domain.model.reply import Delta, ModelRetrying, TextDelta
 from iris_domain.runs import RunError, RunPhase, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
-from iris_runtime.cancellation import raise_if_cancelled
 from iris_runtime.compaction.fitting import can_join_the_task, fit_request
 from iris_runtime.compaction.refusals import stage_failure
 from iris_runtime.context.assembler import Assembled
 from iris_runtime.context.contributions import collect_contributions, stage_reminder
 from iris_runtime.hooks.firing import gather_feedback
-from iris_runtime.journal.writer import Journal
-from iris_runtime.model.attempts import ProgressSink, ask_model, unfinished_reply_error
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.model.output import reject_output
 from iris_runtime.model.replies import to_message
+from iris_runtime.model.retries import ProgressSink, ask_model, unfinished_reply_error
 from iris_runtime.provenance.recording import adopt_prompts
 from iris_runtime.runs.ending import Ending, end_run, settle_unknown_calls
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import spent, stop_due
 from iris_runtime.tools.execution import advance_calls
+from iris_threads import raise_if_cancelled
 
 
 async def run_loop(agent: Agent, journal: Journal, host: Host) -> None:

@@ -1,8 +1,6 @@
 """Keeping imports cheap."""
 
-import gc
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -19,19 +17,3 @@ def lazy_exports(owner: str, modules: Mapping[str, str]) -> Callable[[str], obje
         return getattr(import_module(modules[name]), name)
 
     return find
-
-
-@contextmanager
-def importing_in_bulk() -> Iterator[None]:
-    """Modules live for ever, and searching them for garbage as they load takes a tenth of a cold start."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            # This moves them to the oldest generation, unsearched. What a host has frozen must stay so.
-            if not gc.get_freeze_count():
-                gc.freeze()
-                gc.unfreeze()
-            gc.enable()

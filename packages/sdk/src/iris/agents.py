@@ -2,46 +2,43 @@
 
 from pathlib import Path
 
-from iris._lazy import importing_in_bulk
-
-with importing_in_bulk():
-    from iris._assembly.adapters import file_documents
-    from iris._loading.agent import parse_agent_config, read_agent_config
-    from iris_domain.config.access import (
-        CommandConfig,
-        CommandMode,
-        DockerConfig,
-        DockerNetwork,
-        Permission,
-        PermissionsConfig,
-        SessionBackend,
-        SessionConfig,
-    )
-    from iris_domain.config.agent import AgentConfig
-    from iris_domain.config.context import CompactionConfig, ContextPolicyConfig, FileReference, PromptsConfig
-    from iris_domain.config.hosting import ObservabilityConfig, SpeechConfig
-    from iris_domain.config.long_term import (
-        EvolutionConfig,
-        GoalConfig,
-        MaintenanceConfig,
-        MemoryConfig,
-        MemoryGenerationConfig,
-        MemoryOverviewConfig,
-        TodoConfig,
-    )
-    from iris_domain.config.model import ApiStyle, ModelConfig, NamedTool, OutputSchema, Transport
-    from iris_domain.config.tools import (
-        BuiltinTool,
-        HookConfig,
-        HookHandler,
-        McpConfig,
-        McpOverride,
-        MiddlewareConfig,
-        PythonToolsConfig,
-        SkillsConfig,
-        ToolMiddlewareConfig,
-        ToolsConfig,
-    )
+from iris._loading.agent import parse_agent_config, read_agent_config
+from iris_documents import FileDocuments
+from iris_domain.config.access import (
+    CommandConfig,
+    CommandMode,
+    DockerConfig,
+    DockerNetwork,
+    Permission,
+    PermissionsConfig,
+    SessionBackend,
+    SessionConfig,
+)
+from iris_domain.config.agent import AgentConfig
+from iris_domain.config.context import CompactionConfig, ContextPolicyConfig, FileReference, PromptsConfig
+from iris_domain.config.features import (
+    EvolutionConfig,
+    GoalConfig,
+    MaintenanceConfig,
+    MemoryConfig,
+    MemoryGenerationConfig,
+    MemoryOverviewConfig,
+    SkillsConfig,
+    TodoConfig,
+)
+from iris_domain.config.hosting import ObservabilityConfig, SpeechConfig
+from iris_domain.config.model import ApiStyle, ModelConfig, NamedTool, OutputSchema, Transport
+from iris_domain.config.tools import (
+    BuiltinTool,
+    HookConfig,
+    HookHandler,
+    McpConfig,
+    McpOverride,
+    MiddlewareConfig,
+    PythonToolsConfig,
+    ToolMiddlewareConfig,
+    ToolsConfig,
+)
 
 __all__ = [
     "AgentConfig",
@@ -88,4 +85,4 @@ __all__ = [
 
 def load_agent_config(path: str | Path) -> AgentConfig:
     """Read and validate an agent's YAML. Raises `IrisConfigError` with all of the file's problems."""
-    return read_agent_config(path, file_documents())
+    return read_agent_config(path, FileDocuments())

@@ -1,6 +1,6 @@
 """What an agent keeps across conversations."""
 
-from iris.harness._memory import Memory
 from iris_domain.memory import Citation, MemoryItem, MemoryOrigin, MemoryOverview
+from iris_runtime.features.memory.control import Memory
 
 __all__ = ["Citation", "Memory", "MemoryItem", "MemoryOrigin", "MemoryOverview"]

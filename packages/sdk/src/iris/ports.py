@@ -8,6 +8,7 @@ from iris_domain.ports.clock import Clock
 from iris_domain.ports.commands import Command, CommandEnv, CommandEnvInfo, OutputSink
 from iris_domain.ports.decider import Candidate, Decider, Ranking
 from iris_domain.ports.documents import Documents
+from iris_domain.ports.factories import AdapterContext
 from iris_domain.ports.memory import MemoryStore
 from iris_domain.ports.model import DeltaSink, ModelClient
 from iris_domain.ports.speech import ASR, TranscriptionEvent
@@ -29,6 +30,7 @@ from iris_domain.tools import CallReview, ToolContext, ToolDefinition, ToolResul
 
 __all__ = [
     "ASR",
+    "AdapterContext",
     "Append",
     "Arguments",
     "Attributes",

@@ -1,12 +1,14 @@
-"""The image in which `command.mode: docker` runs commands."""
+"""The built-in places where commands run, for a host to wrap, and the sandbox's image."""
 
 from collections.abc import Callable
 
 from iris._assembly.adapters import build_sandbox_image
+from iris_docker import DockerCommandEnv
 from iris_domain.config.access import DEFAULT_IMAGE
 from iris_domain.ports.commands import Command, CommandEnv, CommandEnvInfo
+from iris_native import NativeCommandEnv
 
-__all__ = ["Command", "CommandEnv", "CommandEnvInfo", "build_image"]
+__all__ = ["Command", "CommandEnv", "CommandEnvInfo", "DockerCommandEnv", "NativeCommandEnv", "build_image"]
 
 
 def build_image(

@@ -1,11 +1,15 @@
 """Speech recognition, for a host to wire to a runner."""
 
 import os
-from typing import Protocol
+from contextlib import AsyncExitStack
+from functools import partial
+from typing import Protocol, cast
 
 from iris._assembly import adapters
+from iris._assembly.open_ports import Adapters, Choice
 from iris._loading.paths import absolute
 from iris_domain.config.hosting import SpeechConfig
+from iris_domain.config.source import KeyLines
 from iris_domain.errors import IrisConfigError
 from iris_domain.ports.speech import ASR, TranscriptionEvent
 
@@ -22,7 +26,13 @@ class SpeechClient(ASR, Protocol):
 
 def create_speech_client(config: SpeechConfig, *, base: str | os.PathLike[str] = ".") -> SpeechClient:
     """A model's folder is relative to `base`. The client is yours to close."""
-    if (client := adapters.asr(config, absolute(base))) is None:
+    if not config.enabled:
         raise IrisConfigError("Speech is off. Set speech.enabled: true.")
-    adapters.require_speech()
-    return client
+    # Nothing closes this stack: the caller closes the client.
+    built, folder = Adapters(AsyncExitStack()), absolute(base)
+    client = built.build(
+        Choice("asr", config, KeyLines(), folder, folder), partial(adapters.asr, config, folder)
+    )
+    if built.origin_of(client).built_in:
+        adapters.require_speech()
+    return cast(SpeechClient, client)

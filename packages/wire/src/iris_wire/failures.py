@@ -13,7 +13,7 @@ from iris_domain.errors import IrisModelError, ModelErrorCode
 from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.values import compact_json
 from iris_wire.fields import as_count, as_object, as_text, parse_object
-from iris_wire.service import HttpService
+from iris_wire.headers import HttpService
 
 MAX_DETAIL_CHARS = 300
 _OVERFLOW = re.compile(

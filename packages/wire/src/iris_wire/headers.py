@@ -1,9 +1,30 @@
 """The headers that an endpoint's settings ask for. Names are in lower case."""
 
 from base64 import b64encode
+from collections.abc import Mapping
+from typing import Protocol
 from urllib.parse import unquote, urlsplit
 
-from iris_wire.service import HttpService
+
+class HttpService(Protocol):
+    """What headers and error messages need to know of a service. A `ModelEndpoint` is one."""
+
+    @property
+    def base_url(self) -> str | None: ...
+
+    @property
+    def api_key(self) -> str | None: ...
+
+    @property
+    def headers(self) -> Mapping[str, str]: ...
+
+    @property
+    def secrets(self) -> frozenset[str]: ...
+
+    @property
+    def address(self) -> str:
+        """The URL without its credentials and query."""
+        ...
 
 
 def configured_headers(endpoint: HttpService) -> dict[str, str]:

@@ -43,8 +43,10 @@ class JobQueue:
 @asynccontextmanager
 async def open_queue(runner: iris.AgentRunner) -> AsyncIterator[JobQueue]:
     described, url = runner.describe_configuration(), iris.get_config().database_url
-    if described.storage.backend != "postgres" or url is None:
-        raise iris.IrisConfigError("The queue needs session.backend: postgres, and IRIS_DATABASE_URL.")
+    if not described.storage.is_shared or url is None:
+        raise iris.IrisConfigError(
+            "The queue needs session.backend: postgres, or another shared store, and IRIS_DATABASE_URL."
+        )
     # The store says best what is wrong with the database.
     await runner.list_runs(limit=1)
     for name in ("procrastinate", "psycopg"):

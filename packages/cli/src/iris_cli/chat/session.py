@@ -25,8 +25,7 @@ from iris.harness import (
     Usage,
 )
 from iris_cli.approvals import NOBODY_TO_ASK, Grants, Response, as_key, question_for, show_pending, understand
-from iris_cli.chat.permissions import permissions_command
-from iris_cli.chat.planning import goal_command, todo_command
+from iris_cli.chat.slash_commands import goal_command, permissions_command, todo_command
 from iris_cli.driving import say_how_to_resume
 from iris_cli.exits import Status, report_failure
 from iris_cli.opening import AgentChoice, is_durable

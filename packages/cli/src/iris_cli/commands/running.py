@@ -61,9 +61,9 @@ def run(
     """Run the agent once and print its answer."""
     from iris.harness import RunLimits, RunResult
     from iris_cli.driving import Driver
+    from iris_cli.goal_driver import GoalDriver
     from iris_cli.media import with_images, with_speech
     from iris_cli.opening import AgentChoice
-    from iris_cli.pursuing import GoalDriver
 
     if prompt is None and audio is None:
         raise typer.BadParameter("give a PROMPT, or --audio")
@@ -81,7 +81,7 @@ def run(
     async def begin() -> RunResult:
         text = await with_speech(runner, typed, audio)
         if isinstance(driver, GoalDriver):
-            return await driver.pursue(text, session_id, limits, memory_namespace)
+            return await driver.run_goal(text, session_id, limits, memory_namespace)
         blocks = with_images(text, image or ())
         return await driver.follow(
             runner.stream(

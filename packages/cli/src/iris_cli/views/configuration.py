@@ -28,9 +28,9 @@ def show_configuration(described: EffectiveConfiguration, *, with_defaults: bool
             "Agent": config.name,
             "Model": f"{config.model.provider}/{config.model.name}{route}",
             "Workspace": str(described.workspace),
-            "Storage": f"{storage.backend}: {storage.path}"
-            if storage.path
-            else "in memory, for this process only",
+            "Storage": "in memory, for this process only"
+            if storage.backend == "none"
+            else ": ".join(filter(None, (storage.backend, storage.path))),
             "Snapshot": described.configuration_snapshot_id,
         }.items()
     )
@@ -65,7 +65,8 @@ def show_configuration(described: EffectiveConfiguration, *, with_defaults: bool
     if config.mcp and not described.prepared:
         show(styled("--prepare connects to the MCP servers, and lists their tools too.", "dim"))
     heading("Adapters")
-    table(((d.kind, d.type_name, d.origin) for d in described.dependencies), "port", "type", "origin")
+    origins = ((d, ", ".join(filter(None, (d.origin, d.factory, d.package)))) for d in described.dependencies)
+    table(((d.kind, d.type_name, origin) for d, origin in origins), "port", "type", "origin")
 
 
 def _values(described: EffectiveConfiguration, base: Path, with_defaults: bool) -> Iterator[list[Cell]]:
@@ -108,5 +109,7 @@ def _near(path: str, base: Path) -> str:
 
 
 def _rules(tool: ToolDefinition, defers: bool) -> str:
-    flags = [name for name in ("approval", "idempotent", *["deferred"] * defers) if getattr(tool, name)]
+    flags = [name for name in ("approval", "idempotent") if getattr(tool, name)]
+    if defers and tool.deferred:
+        flags.append("deferred")
     return ", ".join([*tool.capabilities, *flags])

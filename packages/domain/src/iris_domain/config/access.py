@@ -7,11 +7,13 @@ from pydantic import AfterValidator, Field, ValidationInfo, field_validator
 
 from iris_domain.config.fields import (
     ADDED_LATER,
+    Options,
     PathText,
     PositiveCount,
     PositiveNumber,
     Section,
     Text,
+    adapter_for,
     defaults_of,
     rule_error,
 )
@@ -65,8 +67,13 @@ class SessionBackend(StrEnum):
 class SessionConfig(Section):
     """Where conversations are stored."""
 
-    backend: SessionBackend = SessionBackend.NONE
+    backend: Annotated[SessionBackend | str, adapter_for("store", SessionBackend)] = SessionBackend.NONE
     path: PathText | None = Field(default=None, validate_default=True)
+    options: Options = Field(default_factory=dict)
+
+    @property
+    def is_local(self) -> bool:
+        return self.backend in (SessionBackend.NONE, SessionBackend.SQLITE)
 
     @field_validator("path")
     @classmethod
@@ -103,7 +110,8 @@ def _variable_name(name: str) -> str:
 class CommandConfig(Section):
     """Where commands run. It registers no tool by itself."""
 
-    mode: CommandMode = CommandMode.NATIVE
+    mode: Annotated[CommandMode | str, adapter_for("command_env", CommandMode)] = CommandMode.NATIVE
     timeout_seconds: PositiveNumber = 120.0
     pass_env: Annotated[tuple[Annotated[str, AfterValidator(_variable_name)], ...], ADDED_LATER] = ()
     docker: DockerConfig = Field(default_factory=defaults_of(DockerConfig))
+    options: Options = Field(default_factory=dict)

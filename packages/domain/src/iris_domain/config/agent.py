@@ -1,26 +1,24 @@
 """An agent's whole configuration, and the rules that span its keys."""
 
-from typing import Any
+from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from iris_domain.config.access import CommandConfig, CommandMode, Permission, PermissionsConfig, SessionConfig
 from iris_domain.config.context import CompactionConfig, ContextPolicyConfig, FileReference, PromptsConfig
-from iris_domain.config.fields import Section, Text, defaults_of, rule_error
-from iris_domain.config.hosting import ObservabilityConfig, SpeechConfig
-from iris_domain.config.long_term import (
+from iris_domain.config.features import (
     EvolutionConfig,
     GoalConfig,
     MaintenanceConfig,
     MemoryConfig,
+    SkillsConfig,
     TodoConfig,
 )
+from iris_domain.config.fields import Section, Text, defaults_of, rule_error
+from iris_domain.config.hosting import ObservabilityConfig, SpeechConfig
 from iris_domain.config.model import ModelField
 from iris_domain.config.source import ConfigSource
-from iris_domain.config.tools import HookConfig, McpConfig, MiddlewareConfig, SkillsConfig, ToolsConfig
-
-# A context for validation. A child's commands run where its parent's do.
-AS_A_CHILD = "child"
+from iris_domain.config.tools import HookConfig, McpConfig, MiddlewareConfig, ToolsConfig
 
 
 class AgentConfig(Section):
@@ -57,6 +55,15 @@ class AgentConfig(Section):
         return isinstance(other, AgentConfig) and self.__dict__ == other.__dict__
 
     @property
+    def source(self) -> ConfigSource:
+        return self._source
+
+    def with_source(self, source: ConfigSource) -> Self:
+        copy = self.model_copy()
+        copy._source = source  # noqa: SLF001 - it is of this very class
+        return copy
+
+    @property
     def runs_commands(self) -> bool:
         return bool(self.tools.builtin_of("exec")) or any(hook.handler.command for hook in self.hooks)
 
@@ -77,10 +84,11 @@ class AgentConfig(Section):
     def _read_only_needs_a_sandbox(cls, command: CommandConfig, info: ValidationInfo) -> CommandConfig:
         tools, permissions = info.data.get("tools"), info.data.get("permissions")
         read_only = permissions and permissions.writes is Permission.DENY
-        is_native = command.mode is CommandMode.NATIVE and info.context != AS_A_CHILD
-        if tools and tools.builtin_of("exec") and read_only and is_native:
+        # A child's commands run where its parent's do.
+        can_write = command.mode is not CommandMode.DOCKER and not (info.context and info.context.is_child)
+        if tools and tools.builtin_of("exec") and read_only and can_write:
             raise rule_error(
-                "native commands could write despite permissions.writes: deny. "
+                f"{command.mode} commands could write despite permissions.writes: deny. "
                 "Remove the exec tools, or set command.mode: docker.",
                 key="tools.builtin",
             )
@@ -107,13 +115,3 @@ class AgentConfig(Section):
         if section.enabled and policy and not policy.enabled:
             raise rule_error("needs context_policy.enabled: true", key=f"{info.field_name}.enabled")
         return section
-
-
-def source_of(config: AgentConfig) -> ConfigSource:
-    return config._source
-
-
-def with_source(config: AgentConfig, source: ConfigSource) -> AgentConfig:
-    copy = config.model_copy()
-    copy._source = source
-    return copy

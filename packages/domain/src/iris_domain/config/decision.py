@@ -1,12 +1,18 @@
 """`decision.yaml`."""
 
-from typing import Literal
+from enum import StrEnum
+from typing import Annotated
 
 from pydantic import Field
 
-from iris_domain.config.fields import PositiveNumber, Section, Text
+from iris_domain.config.fields import Options, PositiveNumber, Section, Text, adapter_for
 
 DECISION_SECONDS = 30.0
+
+
+class DecisionProvider(StrEnum):
+    MODEL = "model"
+    EMBEDDING = "embedding"
 
 
 class ToolDecisions(Section):
@@ -18,8 +24,9 @@ class MemoryDecisions(Section):
 
 
 class DecisionConfig(Section):
-    provider: Literal["model", "embedding"]
+    provider: Annotated[DecisionProvider | str, adapter_for("decider", DecisionProvider)]
     model: Text | None = None
     timeout_seconds: PositiveNumber = DECISION_SECONDS
     tools: ToolDecisions = Field(default_factory=ToolDecisions)
     memory: MemoryDecisions = Field(default_factory=MemoryDecisions)
+    options: Options = Field(default_factory=dict)

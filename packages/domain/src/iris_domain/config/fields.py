@@ -1,20 +1,39 @@
 """The building blocks of configuration models."""
 
-from collections.abc import Callable
-from enum import EnumType
+from collections.abc import Callable, Collection
+from enum import EnumType, StrEnum
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar, cast, get_args, get_origin
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import PydanticCustomError
 
+from iris_domain.errors import nearest
 from iris_domain.values import Frozen
 
 
-def rule_error(message: str, *, key: str | None = None) -> PydanticCustomError:
+class Loading(NamedTuple):
+    """The context in which a person's file is validated. A stored configuration has none."""
+
+    installed: Callable[[str], Collection[str]]
+    """The short names that packages have registered for a port."""
+    is_child: bool = False
+
+
+def rule_error(message: str, *, key: str | None = None, suggestion: str | None = None) -> PydanticCustomError:
     """An error in Iris's own words. `key` places it elsewhere than the field being validated."""
-    return PydanticCustomError("rule", "{message}", {"key": key, "message": message})
+    return PydanticCustomError(
+        "rule", "{message}", {"key": key, "message": message, "suggestion": suggestion}
+    )
 
 
 def folded(word: str) -> str:
@@ -108,6 +127,27 @@ def _reference(value: str) -> str:
     if not all(part.isidentifier() for part in (*module.split("."), *name.split("."))):
         raise rule_error(f"must be written module:function, such as my_tools:search, not '{value}'")
     return value
+
+
+def adapter_for(port: str, built_in: type[StrEnum]) -> BeforeValidator:
+    """For a key that takes a built-in adapter's name, an installed one's, or `module:factory`."""
+
+    def check(value: Any, info: ValidationInfo) -> Any:
+        if value in tuple(built_in):
+            return built_in(value)
+        if isinstance(value, str) and ":" in value:
+            return _reference(value)
+        names = [*built_in, *(info.context.installed(port) if info.context else ())]
+        if isinstance(value, str) and (value in names or not info.context):
+            return value
+        message = f"must be one of: {', '.join(names)}, or module:factory"
+        raise rule_error(message, suggestion=nearest(str(value), names))
+
+    return BeforeValidator(check)
+
+
+Options = Annotated[dict[str, JsonValue], ADDED_LATER]
+"""The keywords for the factory of a section's adapter."""
 
 
 def _http_url(value: str) -> str:

@@ -8,10 +8,12 @@ from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, fiel
 from iris_domain.config.fields import (
     HttpUrl,
     Number,
+    Options,
     PositiveCount,
     PositiveNumber,
     Section,
     Text,
+    adapter_for,
     rule_error,
 )
 
@@ -66,7 +68,7 @@ class ModelConfig(Section):
     provider: Text
     name: Text
     api_style: ApiStyle = ApiStyle.RESPONSES
-    transport: Transport = Transport.AUTO
+    transport: Annotated[Transport | str, adapter_for("model_client", Transport)] = Transport.AUTO
     base_url: HttpUrl | None = None
     temperature: Number | None = None
     top_p: Number | None = None
@@ -76,6 +78,7 @@ class ModelConfig(Section):
     response_format: ResponseFormat | None = None
     provider_options: dict[str, JsonValue] = Field(default_factory=dict)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
+    options: Options = Field(default_factory=dict)
 
     @field_validator("provider_options")
     @classmethod

@@ -61,14 +61,6 @@ class ToolsConfig(Section):
         return tuple(tool for tool in self.builtin if tool.family == family)
 
 
-class SkillsConfig(Section):
-    """Agent Skills that the model can load."""
-
-    enabled: bool = False
-    root: PathText = ".agents/skills"
-    require: tuple[Text, ...] = ()
-
-
 class McpOverride(Section):
     required: bool | None = None
     approval: Literal["confirm", "allow"] | None = None

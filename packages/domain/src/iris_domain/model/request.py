@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 from iris_domain.config.model import ResponseFormat, ToolChoice
 from iris_domain.messages import Message
 from iris_domain.tools import ToolSpec
-from iris_domain.values import Frozen, canonical_bytes, derive_all, digest_of, json_bytes, replaced
+from iris_domain.values import Frozen, canonical_bytes, derive_all, digest_of, json_bytes
 
 
 class RequestHead(Frozen):
@@ -28,7 +28,7 @@ class RequestHead(Frozen):
     """For the adapter and the record. The built-in adapters don't send it."""
 
     def with_messages(self, messages: Iterable[Message]) -> "ModelRequest":
-        return replaced(self.derived(_without_messages), messages=tuple(messages))
+        return self.derived(_without_messages).model_copy(update={"messages": tuple(messages)})
 
 
 class ModelRequest(RequestHead):

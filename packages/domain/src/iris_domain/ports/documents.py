@@ -1,8 +1,10 @@
 """The port to the files that shape a run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
+
+from pydantic import JsonValue
 
 from iris_domain.documents import SourceDocument
 
@@ -30,3 +32,15 @@ class Documents(Protocol):
     def delete(self, path: Path) -> None:
         """One that doesn't exist is no error."""
         ...
+
+
+class ConfigEditor(Protocol):
+    """Each raises `IrisConfigError` for a YAML that isn't valid, or wouldn't be."""
+
+    def values(self, document: SourceDocument) -> Mapping[str, JsonValue]:
+        """By dotted key."""
+        ...
+
+    def edited(self, document: SourceDocument, changes: Mapping[str, JsonValue]) -> str: ...
+
+    def redacted(self, document: SourceDocument) -> SourceDocument: ...

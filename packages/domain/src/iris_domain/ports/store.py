@@ -16,6 +16,9 @@ class StorageInfo(Frozen):
     """The same for any two stores that hold the same data."""
     path: str | None = None
     """A file, or a server's `host:port/database`."""
+    # The first release's records don't say, and then only PostgreSQL was.
+    is_shared: bool = Field(default_factory=lambda info: info.get("backend") == "postgres")
+    """Whether other machines reach it too. Workers need that, and `path` is then no file."""
 
 
 class Record(Frozen):

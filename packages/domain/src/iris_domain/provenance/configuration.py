@@ -34,6 +34,10 @@ class Dependency(Frozen):
     """The keyword that injects it."""
     type_name: str
     origin: DependencyOrigin
+    factory: str | None = None
+    """The `module:factory` that made it, unless it is built in."""
+    package: str | None = None
+    """The name and version of the package that registered its short name."""
 
 
 class SkillEntry(Frozen):

@@ -3,6 +3,8 @@
 import asyncio
 import time
 from enum import StrEnum
+from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from iris_domain.cleaning import Cleaner
 from iris_domain.ports.commands import Command, CommandEnv
@@ -44,3 +46,11 @@ async def run_command(
         stdout=streams["stdout"].text(cleaner),
         stderr=streams["stderr"].text(cleaner),
     )
+
+
+class CommandPlace(NamedTuple):
+    env: CommandEnv
+    folder: PurePosixPath
+    """This agent's workspace, within the environment's."""
+    timeout_seconds: float
+    cleaner: Cleaner

@@ -14,8 +14,7 @@ from iris_domain.ports.commands import Command
 from iris_domain.simple_commands import is_listed
 from iris_domain.tools import CallReview, Capability, ToolContext, ToolResult
 from iris_domain.values import compact_json, digest_of
-from iris_runtime.commands.place import CommandPlace
-from iris_runtime.commands.running import CommandResult, CommandStatus, run_command
+from iris_runtime.commands.running import CommandPlace, CommandResult, CommandStatus, run_command
 from iris_runtime.tools.builtin import BuiltinSource
 
 # Linux takes 128 KiB in one argument.

@@ -13,10 +13,10 @@ from iris_runtime.agent import Agent
 from iris_runtime.compaction.planning import Plan, Planner
 from iris_runtime.compaction.summaries import Summariser
 from iris_runtime.context.assembler import Assembled
-from iris_runtime.context.prompt_set import PromptSet
+from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import Correction, estimate_messages, estimate_text
 from iris_runtime.journal.opening import save_checkpoint
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.provenance.recording import adopt_prompts
 
 # After a provider's refusal, the share of the refused history that the next request may hold.
@@ -108,8 +108,8 @@ async def _relieve(agent: Agent, journal: Journal, contributions: Sequence[Conte
             return False
         if isinstance(outcome, ContextCompacted):
             await save_checkpoint(agent.store, journal.session_id, journal.conversation)
-            for companion in agent.companions:
-                await companion.furnish_window(agent, journal)
+            for feature in agent.features:
+                await feature.stage_context(journal)
             return True
     before, after = planner.size(journal.conversation.window), planner.size(plan.trimmed)
     if after < before:

@@ -1,20 +1,18 @@
 """A compaction that a person asks for, outside any activation."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from iris_domain.errors import IrisConflictError, IrisModelError, IrisRunStateError
 from iris_domain.journal.events import ActivationStarted, CompactionFailed, ContextCompacted, Event
 from iris_domain.runs import RunPhase
 from iris_runtime.agent import Agent
 from iris_runtime.compaction.fitting import planner_for, summarise
-from iris_runtime.journal.bystander import append_beside
 from iris_runtime.journal.opening import is_fold_of, open_conversation, save_checkpoint
+from iris_runtime.journal.writer import Publish
 from iris_runtime.provenance.recording import adoption
 
 
-async def compact_session(
-    agent: Agent, session_id: str, publish: Callable[[Event], None]
-) -> ContextCompacted | None:
+async def compact_session(agent: Agent, session_id: str, publish: Publish) -> ContextCompacted | None:
     conversation = await open_conversation(agent.store, session_id)
     if conversation.run and conversation.run.phase is RunPhase.ACTIVE:
         raise IrisRunStateError(f"Run '{conversation.run.run_id}' is active. Compact when it waits or ends.")
@@ -24,14 +22,9 @@ async def compact_session(
 
     async def append(event: Event, blobs: Mapping[str, bytes]) -> Event:
         # It may have been deleted meanwhile, and its name used again.
-        stored = await is_fold_of(agent.store, session_id, conversation) and await append_beside(
-            agent,
-            session_id,
-            "",
-            conversation.version,
-            event,
-            blobs,
-            unless=lambda other: isinstance(other, ActivationStarted | ContextCompacted),
+        writer = agent.writer(session_id, conversation.version)
+        stored = await is_fold_of(agent.store, session_id, conversation) and await writer.write_beside(
+            event, blobs, unless=lambda other: isinstance(other, ActivationStarted | ContextCompacted)
         )
         if not stored:
             raise IrisConflictError(f"Conversation '{session_id}' has moved on, so it was not compacted.")

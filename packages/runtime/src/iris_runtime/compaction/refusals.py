@@ -10,7 +10,7 @@ from iris_domain.model.reply import Usage
 from iris_domain.runs import RunError
 from iris_runtime.context.assembler import Assembled
 from iris_runtime.context.tokens import estimate_messages
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 
 # Providers have no code for it.
 _ABOUT_IMAGES = re.compile("image|multi-?modal|vision", re.IGNORECASE)

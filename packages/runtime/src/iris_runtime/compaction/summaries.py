@@ -9,10 +9,10 @@ from iris_domain.journal.window import Window, reference
 from iris_domain.model.reply import Usage
 from iris_domain.runs import RunError
 from iris_runtime.agent import Agent
-from iris_runtime.context.prompt_set import PromptSet
 from iris_runtime.context.reading_back import heading, written_out
+from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import at_most, estimate_text, fitting_chars
-from iris_runtime.model.attempts import ask_aside
+from iris_runtime.model.retries import ask_side_question
 
 _TASK_SHARE = 0.1
 _SMALLEST_BATCH_TOKENS = 1000
@@ -80,7 +80,7 @@ class Summariser:
         try:
             async with asyncio.timeout(seconds):
                 # With no limit of its own, which a thinking model would use up before it wrote a word.
-                answer, usage = await ask_aside(self.agent.model, prompt, "compaction")
+                answer, usage = await ask_side_question(self.agent.model, prompt, "compaction")
         except TimeoutError:
             message = f"No summary came within compaction.timeout_seconds ({seconds:g} s)."
             return RunError(code=ModelErrorCode.TIMEOUT, message=message)

@@ -1,4 +1,4 @@
-"""Asking the host and the agent's companions for a step's extra context."""
+"""Asking the host and the agent's features for a step's extra context."""
 
 import logging
 from functools import partial
@@ -9,26 +9,26 @@ from iris_domain.journal.events import ReminderAdded
 from iris_domain.journal.run_state import RunState
 from iris_domain.messages import UserMessage, text_content
 from iris_domain.runs import RunError
-from iris_domain.user_code import in_own_task
 from iris_runtime.agent import Agent
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
+from iris_threads import in_own_task
 
 
 async def collect_contributions(agent: Agent, journal: Journal) -> list[ContextContribution] | RunError:
     if isinstance(contributions := await _from_the_host(agent, journal.run), RunError):
         return contributions
-    for companion in agent.companions:
-        await companion.furnish_window(agent, journal)
-        contributions += map(agent.cleaner.value, await companion.contribute(journal))
+    for feature in agent.features:
+        await feature.stage_context(journal)
+        contributions += map(agent.cleaner.value, await feature.contribute(journal))
     return contributions
 
 
 async def stage_reminder(agent: Agent, journal: Journal) -> None:
-    for companion in agent.companions:
-        if companion.name not in journal.run.reminders and (text := await companion.reminder(journal)):
+    for feature in agent.features:
+        if feature.name not in journal.run.reminders and (text := await feature.reminder(journal)):
             message = UserMessage(content=text_content(agent.cleaner.text(text)))
-            journal.stage(ReminderAdded(source=companion.name, message=message))
+            journal.stage(ReminderAdded(source=feature.name, message=message))
 
 
 async def _from_the_host(agent: Agent, run: RunState) -> list[ContextContribution] | RunError:

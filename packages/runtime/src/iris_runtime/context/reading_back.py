@@ -100,9 +100,9 @@ class ContextSearch(BuiltinSource[_Search]):
                     f"[{heading(index, message)}, offset {start}] {snippet}",
                 )
                 best, count = heapq.nlargest(MAX_MATCHES, [*best, entry]), count + 1
-        lines = [line for *_, line in best] + [f"[{count - len(best)} more match less well.]"] * (
-            count > len(best)
-        )
+        lines = [line for *_, line in best]
+        if count > len(best):
+            lines.append(f"[{count - len(best)} more match less well.]")
         return ToolResult(text="\n".join(lines) or "Nothing matches.")
 
 

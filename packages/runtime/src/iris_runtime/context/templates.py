@@ -3,7 +3,8 @@
 import traceback
 from collections.abc import Mapping, Sized
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError, describe_exception
@@ -77,3 +78,13 @@ def _power(base: Any, exponent: Any) -> Any:
     # A float overflows at once, where a huge integer would be worked out for hours.
     float(base) ** exponent
     return base**exponent
+
+
+PACKAGED_PROMPTS = Path(__file__).parent / "prompts"
+
+
+class PromptSet(NamedTuple):
+    documents: Mapping[str, SourceDocument]
+
+    def render(self, name: str, **values: Any) -> str:
+        return render_template(self.documents[name], values)

@@ -2,17 +2,17 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
-from iris_domain.copy_reports import CopyTally, Skipped, SkipReason
 from iris_domain.errors import IrisConflictError, IrisNotFoundError
 from iris_domain.journal.codec import decode
 from iris_domain.journal.events import SubagentStarted, kind_of
 from iris_domain.ports.store import Lease, RunQuery, RunRow, Store
 from iris_domain.runs import RunPhase
-from iris_runtime.chats import CHATS
+from iris_runtime.copying.reports import CopyTally, Skipped, SkipReason
 from iris_runtime.copying.transfer import PAGE_RECORDS, Transfer
-from iris_runtime.copying.unfinished import UNFINISHED_COPY
+from iris_runtime.journal.opening import UNFINISHED_COPY
 from iris_runtime.journal.reader import read_records, read_rows
-from iris_runtime.maintenance.turns import TURNS_PREFIX
+from iris_runtime.journal.writer import LOCKS_PREFIX
+from iris_runtime.sessions.chats import CHATS
 
 _PAGE_ROWS = 1000
 
@@ -45,7 +45,7 @@ class JournalCopy:
         after = ""
         while page := await self._source.list_sessions(after=after):
             for after in page:
-                if not after.startswith(TURNS_PREFIX) and after != CHATS:
+                if not after.startswith(LOCKS_PREFIX) and after != CHATS:
                     yield after
 
     async def _families(self, session_ids: Sequence[str]) -> AsyncIterator[str]:

@@ -6,7 +6,7 @@ from math import ceil
 
 from iris_domain.errors import IrisConflictError
 from iris_domain.ports.store import Append, LeaseAction, RunQuery, RunRow, Store
-from iris_runtime.copying.unfinished import UNFINISHED_COPY
+from iris_runtime.journal.opening import UNFINISHED_COPY
 from iris_runtime.journal.reader import read_rows
 
 PAGE_RECORDS = 200

@@ -7,8 +7,7 @@ from pydantic import JsonValue
 from iris_domain.errors import IrisError
 from iris_domain.hooks import HookInput
 from iris_domain.ports.commands import Command
-from iris_runtime.commands.place import CommandPlace
-from iris_runtime.commands.running import CommandStatus, run_command
+from iris_runtime.commands.running import CommandPlace, CommandStatus, run_command
 from iris_runtime.model.json_text import parse_json
 
 MAX_ANSWER_BYTES = 1024 * 1024

@@ -12,12 +12,11 @@ from iris_domain.journal.run_state import RunState
 from iris_domain.messages import ToolCall
 from iris_domain.runs import StopReason
 from iris_domain.tools import ToolResult
-from iris_domain.user_code import call_user_code
 from iris_runtime.agent import Agent
-from iris_runtime.cancellation import raise_if_cancelled
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
 from iris_runtime.model.json_text import parse_json
+from iris_threads import call_user_code, raise_if_cancelled
 
 MAX_ANSWER_CHARS = 8_000
 _ANSWER_KEYS = {HookEvent.TOOL_BEFORE: "deny_reason", HookEvent.TOOL_AFTER: "feedback"}

@@ -6,8 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from iris_domain.errors import describe_exception
 from iris_domain.hooks import ToolInvocation, ToolMiddleware
 from iris_domain.tools import ToolResult
-from iris_domain.user_code import in_own_task
-from iris_runtime.cancellation import raise_if_cancelled
+from iris_threads import in_own_task, raise_if_cancelled
 
 Body = Callable[[], Awaitable[ToolResult]]
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from iris_domain.errors import IrisStoreError
 from iris_domain.journal.checkpoint import from_checkpoint, to_checkpoint
 from iris_domain.journal.fold import Conversation
-from iris_domain.ports.store import Store
+from iris_domain.ports.store import Lease, Store
 from iris_runtime.journal.reader import read_events, with_images
 
 
@@ -35,3 +35,13 @@ async def _from_checkpoint(store: Store, session_id: str) -> Conversation | None
 async def is_fold_of(store: Store, session_id: str, conversation: Conversation) -> bool:
     records = await store.read(session_id, after=conversation.version - 1, limit=1)
     return bool(records) and records[0].id == conversation.last_event_id
+
+
+# A copy holds this lease on its target until the last record is there, even if it is interrupted.
+UNFINISHED_COPY = Lease(holder="iris copy", epoch=0, ttl_seconds=100 * 365 * 86_400)
+
+
+async def is_half_copied(store: Store, session_id: str) -> bool:
+    """Nobody may run it: calls whose results have yet to be copied would look undone, and be repeated."""
+    status = await store.get_lease(session_id)
+    return status is not None and status.lease == UNFINISHED_COPY

@@ -8,9 +8,9 @@ from iris_domain.errors import IrisModelError, ModelErrorCode
 from iris_domain.model.reply import Usage
 from iris_domain.ports.decider import Candidate, Ranking
 from iris_domain.runs import RunError
-from iris_runtime.context.prompt_set import PromptSet
+from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import estimate_text
-from iris_runtime.model.attempts import ModelCaller, ask_aside
+from iris_runtime.model.retries import ModelCaller, ask_side_question
 
 _CANDIDATE_CHARS = 300
 _NUMBERS = re.compile(r'\[(?:\s*"?[0-9]{1,9}"?\s*,?)*+\s*\]')
@@ -50,7 +50,7 @@ class ModelDecider:
 
     async def _choose(self, query: str, batch: list[Candidate], limit: int) -> tuple[list[Candidate], Usage]:
         prompt = self.prompts.render("decision", query=query, candidates=list(map(_line, batch)), limit=limit)
-        answer, usage = await ask_aside(self.caller, prompt, "decision")
+        answer, usage = await ask_side_question(self.caller, prompt, "decision")
         if isinstance(answer, RunError):
             raise IrisModelError(f"The decider's model failed. {answer.message}")
         arrays = _NUMBERS.findall(answer)

@@ -10,7 +10,7 @@ from iris_domain.cleaning import Cleaner
 from iris_domain.config.model import OutputSchema, ResponseFormat
 from iris_domain.journal.events import OutputRejected
 from iris_domain.messages import UserMessage, text_content
-from iris_runtime.context.prompt_set import PromptSet
+from iris_runtime.context.templates import PromptSet
 from iris_runtime.model.json_text import parse_answer
 
 

@@ -7,8 +7,9 @@ from iris_domain.journal.events import ConfigurationApplied, SourceAdopted
 from iris_domain.provenance.configuration import EffectiveConfiguration
 from iris_domain.values import canonical_bytes, digest_of, json_bytes
 from iris_runtime.agent import Agent
-from iris_runtime.context.prompt_set import PromptSet
-from iris_runtime.journal.writer import Journal
+from iris_runtime.context.templates import PromptSet
+from iris_runtime.features.base import Parts
+from iris_runtime.journal.run_journal import Journal
 
 
 def stage_configuration(agent: Agent, journal: Journal) -> None:
@@ -27,7 +28,7 @@ def stage_configuration(agent: Agent, journal: Journal) -> None:
 
 
 def adoption(
-    agent: Agent, adopter: str, documents: Iterable[SourceDocument]
+    agent: Parts, adopter: str, documents: Iterable[SourceDocument]
 ) -> tuple[SourceAdopted, dict[str, bytes]]:
     """For the moment when a source is consumed, never for when its file is written."""
     redacted = tuple(document.redacted(agent.cleaner.text) for document in documents)
@@ -35,7 +36,7 @@ def adoption(
     return SourceAdopted(adopter=adopter, blobs=tuple(blobs), documents=redacted), blobs
 
 
-def stage_adoption(agent: Agent, journal: Journal, adopter: str, documents: Iterable[SourceDocument]) -> None:
+def stage_adoption(agent: Parts, journal: Journal, adopter: str, documents: Iterable[SourceDocument]) -> None:
     event, blobs = adoption(agent, adopter, documents)
     place = {"activation_id": journal.run.activation_id, "step": journal.run.steps}
     journal.stage(event.model_copy(update=place), blobs)

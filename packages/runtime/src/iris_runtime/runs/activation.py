@@ -15,14 +15,14 @@ from iris_runtime.agent import Agent
 from iris_runtime.hooks.firing import announce_start
 from iris_runtime.ids import new_id
 from iris_runtime.journal.reader import read_run
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.loop import run_loop
 from iris_runtime.provenance.recording import stage_configuration
 from iris_runtime.runs.ending import Ending, end_run
 from iris_runtime.runs.fitness import require_its_tools
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import cancelled, stop_due
-from iris_runtime.runs.watch import LEASE_SECONDS, Interruption, watched
+from iris_runtime.runs.watch import Interruption, watched
 
 
 async def has_live_holder(agent: Agent, session_id: str) -> bool:
@@ -53,7 +53,7 @@ async def activate(
         await require_its_tools(agent, journal.run, answer.response if answer else None)
     with agent.holders.new() as holder:
         event = ActivationStarted(activation_id=new_id("act"), cause=cause, on_unknown=on_unknown)
-        journal.stage_activation(event, holder, LEASE_SECONDS)
+        journal.stage_activation(event, holder)
         stage_configuration(agent, journal)
         if answer:
             journal.stage(answer)
@@ -73,7 +73,7 @@ async def activate(
                 return result
             raise
         except IrisStoreError as error:
-            if not journal.activated:
+            if not journal.has_lease:
                 raise
             advice = f"Run '{journal.run_id}' started nothing more. Recover it when the store works."
             raise IrisStoreError(f"{agent.cleaner.text(str(error))} {advice}") from error
@@ -98,7 +98,7 @@ async def _hold(agent: Agent, journal: Journal, host: Host, cause: ActivationCau
         # If this fails, the run stays as a crash would leave it. The caller is still cancelled.
         with suppress(IrisLeaseError, IrisStoreError):
             await journal.catch_up()
-            if journal.activated and not host.is_displaced():
+            if journal.has_lease and not host.is_displaced():
                 await end_run(agent, journal, cancelled(CancelRequested()))
         raise
     return journal.run.result()

@@ -11,11 +11,11 @@ from iris_domain.runs import Run, RunPhase, RunResult, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
 from iris_runtime.journal.opening import open_conversation
 from iris_runtime.journal.reader import read_rows, with_images
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
 from iris_runtime.runs.activation import activate, has_live_holder
 from iris_runtime.runs.cancel import cancel_run
-from iris_runtime.runs.continuing import carry_on
+from iris_runtime.runs.continuing import continue_run
 from iris_runtime.runs.fitness import WrongRunner
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
@@ -89,4 +89,4 @@ async def _take(
     if run.phase is RunPhase.ACTIVE and run.recoveries >= MAX_RECOVERIES_OF_A_STEP:
         reason = f"it was recovered {run.recoveries} times without finishing a step"
         return await cancel_run(agent, run.run_id, CancelRequested(reason=reason), host)
-    return await carry_on(agent, journal, run, host, on_unknown)
+    return await continue_run(agent, journal, run, host, on_unknown)

@@ -6,7 +6,6 @@ import time
 from iris_domain.journal.events import ActivationCause, CancelRequested, RunFinished
 from iris_domain.runs import RunResult
 from iris_runtime.agent import Agent
-from iris_runtime.journal.bystander import append_beside, append_unheld
 from iris_runtime.runs.activation import activate, is_held
 from iris_runtime.runs.continuing import open_run
 from iris_runtime.runs.host import Host
@@ -28,15 +27,11 @@ async def cancel_run(
         if not run.has_begun:
             ending = cancelled(agent.cleaner.value(request))
             finished = RunFinished(stop_reason=ending.reason, error=ending.error)
-            if result := await append_unheld(agent, journal, run, finished):
+            if result := await journal.append_unheld(run, finished):
                 return result
             continue
         if run.cancellation is None:
-            stored = await append_beside(
-                agent,
-                journal.session_id,
-                run_id,
-                journal.version,
+            stored = await agent.writer(journal.session_id, journal.version, run_id).write_beside(
                 agent.cleaner.value(request),
                 unless=lambda event: isinstance(event, RunFinished | CancelRequested),
             )

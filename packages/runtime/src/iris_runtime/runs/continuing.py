@@ -7,15 +7,14 @@ from iris_domain.journal.run_state import RunState
 from iris_domain.runs import RunPhase, RunResult, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
 from iris_runtime.context.tokens import estimate_text
-from iris_runtime.journal.bystander import append_unheld
 from iris_runtime.journal.reader import read_run, require_run
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
+from iris_runtime.journal.writer import LEASE_SECONDS
 from iris_runtime.runs.activation import activate, has_live_holder
 from iris_runtime.runs.fitness import require_own_run
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
 from iris_runtime.runs.start import require_room
-from iris_runtime.runs.watch import LEASE_SECONDS
 
 _OUT_OF_TIME = (StopReason.INTERACTION_EXPIRED, StopReason.DEADLINE_EXCEEDED)
 
@@ -52,15 +51,15 @@ async def resume_run(
                     f"'{interaction_id}' was already answered{by} in another way ({earlier.type})."
                 )
             # The answer is saved. If its process died, this carries on from there.
-            result = run.result() if only_store else await carry_on(agent, journal, run, host)
+            result = run.result() if only_store else await continue_run(agent, journal, run, host)
         elif run.finished and run.finished.stop_reason in _OUT_OF_TIME:
             result = run.result()
         elif run.pending and stop_due(run, agent.clock.now()):
-            result = await carry_on(agent, journal, run, host)
+            result = await continue_run(agent, journal, run, host)
         else:
             answer = _resolution(agent, journal, run, interaction_id, response)
             result = await (
-                append_unheld(agent, journal, run, answer)
+                journal.append_unheld(run, answer)
                 if only_store
                 else activate(agent, journal, host, ActivationCause.RESUME, answer=answer)
             )
@@ -75,11 +74,11 @@ async def recover_run(
         journal, run = await open_run(agent, run_id, host)
         if not force:
             require_own_run(agent, run)
-        if result := await carry_on(agent, journal, run, host, on_unknown, force):
+        if result := await continue_run(agent, journal, run, host, on_unknown, force):
             return result
 
 
-async def carry_on(
+async def continue_run(
     agent: Agent,
     journal: Journal,
     run: RunState,

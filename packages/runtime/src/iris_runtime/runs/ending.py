@@ -4,13 +4,15 @@ from typing import NamedTuple
 
 from pydantic import JsonValue
 
+from iris_domain.errors import IrisError
+from iris_domain.interactions import PendingInteraction
 from iris_domain.journal.events import EndingNoted, RunFinished
 from iris_domain.messages import AssistantMessage, UserMessage, text_content
 from iris_domain.runs import RunError, RunPhase, StopReason, UnknownOutcomePolicy
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent
 from iris_runtime.hooks.firing import announce_finish
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.tools.results import MAYBE_DONE, stage_result
 
 
@@ -76,3 +78,11 @@ def settle_unknown_calls(agent: Agent, journal: Journal) -> Ending | None:
         text = f"Outcome unknown: the process ended during this call. {MAYBE_DONE} Check before repeating it."
         stage_result(agent, journal, call, ToolResult(text=text, is_error=True))
     return None
+
+
+class Suspension(BaseException):
+    """A delegation has no result. Not an `Exception`, so that it passes through middleware."""
+
+    def __init__(self, cause: PendingInteraction | Ending | IrisError | None) -> None:
+        """`None` for a child that was paused."""
+        self.cause = cause

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from iris_domain.journal.events import Event
 from iris_domain.messages import UserMessage
-from iris_runtime.model.attempts import ProgressSink
+from iris_runtime.journal.writer import Publish
+from iris_runtime.model.retries import ProgressSink
 
 Fits = Callable[[Sequence[UserMessage]], bool]
 Steering = Callable[[Fits], Sequence[UserMessage]]
@@ -16,7 +16,7 @@ def no_steering(fits: Fits) -> Sequence[UserMessage]:
 
 
 class Host(NamedTuple):
-    publish: Callable[[Event], None]
+    publish: Publish
     """Given each event once it is committed."""
     progress: ProgressSink | None = None
     """With it, the model is asked to stream."""

@@ -3,32 +3,31 @@
 import json
 
 from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputError, IrisRunStateError
-from iris_domain.goals import Goal
 from iris_domain.journal.events import ActivationCause, RunQueued
 from iris_domain.journal.fold import Conversation
 from iris_domain.journal.run_state import RunState
 from iris_domain.messages import Content, ImageBlock, UserMessage, text_content
 from iris_domain.ports.store import RunRow
 from iris_domain.runs import RESERVED_PREFIX, AgentRunRequest, RunPhase, RunResult
-from iris_domain.user_code import call_user_code
 from iris_domain.values import canonical_bytes
 from iris_runtime.agent import Agent
 from iris_runtime.context.tokens import estimate_message
+from iris_runtime.features.base import NextInput
 from iris_runtime.ids import new_id
-from iris_runtime.journal.bystander import append_unheld
 from iris_runtime.journal.opening import open_conversation
 from iris_runtime.journal.reader import read_run
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.runs.activation import activate, has_live_holder
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
+from iris_threads import call_user_code
 
 MAX_INPUT_IMAGES = 20
 MAX_QUEUED_RUNS = 100
 
 
-class GoalHasChanged(IrisRunStateError):
-    """No round was started."""
+class InputOutdated(IrisRunStateError):
+    """A feature's input no longer holds, so no run was started."""
 
 
 def require_a_conversation(session_id: str) -> None:
@@ -44,7 +43,7 @@ async def start_run(
     host: Host,
     *,
     parent_run_id: str | None = None,
-    goal: Goal | None = None,
+    supplied: NextInput | None = None,
 ) -> RunResult:
     given = await _accepted(agent, request)
     while True:
@@ -52,8 +51,8 @@ async def start_run(
         if isinstance(journal, RunResult):
             return journal
         latest, given = journal.conversation.run, await _in_its_namespace(agent, journal, request, given)
-        if goal and journal.conversation.goal != goal:
-            raise GoalHasChanged("The goal was changed just before its round began.")
+        if supplied and not supplied.still_holds(journal.conversation):
+            raise InputOutdated("The conversation changed just before the run began.")
         if latest and not latest.finished:
             journal.run_id = latest.run_id
             if not stop_due(latest, agent.clock.now()) or await has_live_holder(agent, given.session_id):
@@ -63,7 +62,7 @@ async def start_run(
         for queued in journal.conversation.queued.values():
             raise _unfinished(RunState.of(queued))
 
-        changes = {"queued": None, "parent_run_id": parent_run_id, "goal_id": goal.goal_id if goal else None}
+        changes = {"queued": None, "parent_run_id": parent_run_id, **(supplied.fields if supplied else {})}
         journal.stage(given.as_started().model_copy(update=changes), _images(given))
         _require_a_request_that_fits(agent, journal.conversation, given.message)
         try:
@@ -71,7 +70,7 @@ async def start_run(
                 return result
         except IrisConflictError:
             # Someone started the same run_id in another conversation. The next pass finds that run.
-            if journal.activated or not request.run_id:
+            if journal.has_lease or not request.run_id:
                 raise
 
 
@@ -87,7 +86,7 @@ async def enqueue_run(agent: Agent, request: AgentRunRequest, host: Host) -> Run
                 f"Conversation '{given.session_id}' has {MAX_QUEUED_RUNS} runs queued, and takes no more."
             )
         try:
-            if result := await append_unheld(agent, journal, None, given, _images(given)):
+            if result := await journal.append_unheld(None, given, _images(given)):
                 return result
         except IrisConflictError:
             if not request.run_id:
@@ -210,7 +209,7 @@ def _unfinished(run: RunState) -> IrisRunStateError:
     if run.phase is RunPhase.WAITING:
         state = "is waiting for a person. Resume it or cancel it."
     elif run.phase is RunPhase.QUEUED:
-        state = f"is queued. Let a worker take it{', recover it' * run.has_begun} or cancel it."
+        state = f"is queued. Let a worker take it{', recover it' if run.has_begun else ''} or cancel it."
     else:
         state = "is still active. Wait for it, cancel it, or recover it if its process has died."
     return IrisRunStateError(

@@ -9,13 +9,11 @@ from iris_domain.journal.events import ActivationStarted, CancelRequested
 from iris_domain.runs import RunPhase
 from iris_runtime.agent import Agent
 from iris_runtime.journal.reader import read_events
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
 from iris_runtime.runs.ending import Ending
 from iris_runtime.runs.limits import cancelled, stop_due
 
-LEASE_SECONDS = 15.0
-RENEW_EVERY_SECONDS = LEASE_SECONDS / 3
 LOOK_EVERY_SECONDS = 0.4
 
 
@@ -43,8 +41,6 @@ async def watched(agent: Agent, journal: Journal) -> AsyncIterator[None]:
 
 
 async def _watch(agent: Agent, journal: Journal, scope: asyncio.Timeout) -> Interruption | IrisLeaseError:
-    loop = asyncio.get_running_loop()
-    renewed_at = loop.time()
     while True:
         await asyncio.sleep(LOOK_EVERY_SECONDS)
         reason: Interruption | IrisLeaseError | None = None
@@ -53,16 +49,13 @@ async def _watch(agent: Agent, journal: Journal, scope: asyncio.Timeout) -> Inte
             requests = (cancelled(event) for event in news if isinstance(event, CancelRequested))
             if ending := stop_due(journal.run, agent.clock.now()) or next(requests, None):
                 reason = Interruption(ending)
-            elif loop.time() - renewed_at >= RENEW_EVERY_SECONDS or any(
-                isinstance(e, ActivationStarted) for e in news
-            ):
-                await journal.renew_lease()
-                renewed_at = loop.time()
+            else:
+                await journal.renew_lease(if_due=not any(isinstance(e, ActivationStarted) for e in news))
         except IrisLeaseError as error:
             reason, journal.is_displaced = error, True
         except IrisStoreError as error:
             log_failure("The store can't be reached to keep the lease", error, agent.cleaner)
         # While the last commit is on its way, there is nothing left to interrupt.
         if reason and journal.run.phase is RunPhase.ACTIVE:
-            scope.reschedule(loop.time())
+            scope.reschedule(asyncio.get_running_loop().time())
             return reason

@@ -12,18 +12,16 @@ from iris_domain.journal.run_state import OpenCall, RunState
 from iris_domain.model.reply import Delta, ModelRetrying, Usage
 from iris_domain.runs import AgentRunRequest, RunPhase, RunResult, StopReason
 from iris_domain.tools import ToolResult
-from iris_domain.user_code import in_own_task
-from iris_runtime.agent import Agent
+from iris_runtime.agent import Agent, Child, Task
 from iris_runtime.journal.reader import read_run
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
-from iris_runtime.runs.ending import Ending
+from iris_runtime.runs.ending import Ending, Suspension
 from iris_runtime.runs.fitness import WrongRunner, require_its_tools
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.start import start_run
-from iris_runtime.subagents.suspension import Suspension
-from iris_runtime.subagents.tool import Child, Task
+from iris_threads import in_own_task
 
 
 class ChildRuns:

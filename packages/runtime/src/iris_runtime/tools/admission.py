@@ -11,12 +11,12 @@ from iris_domain.messages import ToolCall
 from iris_domain.permissions import approval_reason, denial_reason
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import CallReview, ToolContext, ToolResult
-from iris_runtime.agent import Agent
+from iris_runtime.agent import Agent, Task
 from iris_runtime.ids import new_id
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
 from iris_runtime.model.json_text import parse_json
-from iris_runtime.subagents.tool import SubagentTool, Task
+from iris_runtime.subagents.tool import SubagentTool
 from iris_runtime.tools.toolbox import Tool
 
 

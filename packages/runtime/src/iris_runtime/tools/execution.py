@@ -10,14 +10,14 @@ from iris_domain.journal.run_state import OpenCall
 from iris_domain.messages import ToolCall
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent
-from iris_runtime.cancellation import raise_if_cancelled
 from iris_runtime.hooks.firing import denial_by_hooks, hooks_for
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.runs.ending import Ending
 from iris_runtime.runs.host import Host
 from iris_runtime.tools.admission import Admitted, admit
 from iris_runtime.tools.invocation import invoke_all
 from iris_runtime.tools.results import MAYBE_DONE, stage_outcome, stage_result
+from iris_threads import raise_if_cancelled
 
 MAX_CALLS_AT_ONCE = 16
 

@@ -7,15 +7,13 @@ from iris_domain.errors import IrisError
 from iris_domain.hooks import ToolInvocation
 from iris_domain.interactions import PendingInteraction
 from iris_domain.tools import ToolResult
-from iris_domain.user_code import in_own_task
 from iris_runtime.agent import Agent
-from iris_runtime.cancellation import raise_if_cancelled
 from iris_runtime.hooks.middleware import Body, through_middleware
-from iris_runtime.journal.writer import Journal
-from iris_runtime.runs.ending import Ending
+from iris_runtime.journal.run_journal import Journal
+from iris_runtime.runs.ending import Ending, Suspension
 from iris_runtime.runs.host import Host
-from iris_runtime.subagents.suspension import Suspension
 from iris_runtime.tools.admission import Admitted, error_result
+from iris_threads import in_own_task, raise_if_cancelled
 
 Outcome = ToolResult | PendingInteraction | Ending | IrisError | None
 

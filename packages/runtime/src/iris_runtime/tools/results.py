@@ -8,12 +8,12 @@ from iris_domain.journal.events import ToolFinished
 from iris_domain.journal.window import reference
 from iris_domain.messages import Artifact, ImageBlock, ToolCall, ToolMessage, text_content
 from iris_domain.tools import ToolResult
-from iris_domain.user_code import call_user_code
 from iris_domain.values import digest_of
 from iris_runtime.agent import Agent
 from iris_runtime.hooks.firing import hooks_for
-from iris_runtime.journal.writer import Journal
+from iris_runtime.journal.run_journal import Journal
 from iris_runtime.provenance.recording import stage_adoption
+from iris_threads import call_user_code
 
 MAX_RESULT_CHARS, PREVIEW_CHARS = 50_000, 8_000
 MAX_IMAGES = 8

@@ -1,18 +1,17 @@
-"""Builds each configured adapter. Each is imported here, and only when it is the one in use."""
+"""Builds the built-in adapters. Each is imported here, and only when it is the one in use."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import AsyncExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
-from iris._lazy import importing_in_bulk
 from iris._loading.paths import AgentPaths, absolute
-from iris._process.holders import ProcessHolders
 from iris._process.providers import TAVILY, key_for
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.access import DEFAULT_SESSION_PATH, CommandMode, Permission, SessionBackend
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
+from iris_domain.config.features import MemoryBackend
 from iris_domain.config.hosting import SpeechConfig
 from iris_domain.config.model import Transport
 from iris_domain.config.tools import BuiltinTool
@@ -21,29 +20,22 @@ from iris_domain.messages import ImageBlock
 from iris_domain.ports.clock import Clock
 from iris_domain.ports.commands import CommandEnv
 from iris_domain.ports.decider import Decider
-from iris_domain.ports.documents import Documents
 from iris_domain.ports.memory import MemoryStore
 from iris_domain.ports.model import ModelClient
+from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.ports.tracing import Exporter
+from iris_runtime.features.base import Boundaries
 
 if TYPE_CHECKING:
-    from iris._assembly.boundaries import Boundaries
     from iris._loading.agent_files import AgentFiles
     from iris._process.config import Config
     from iris._process.model_access import ModelAccess
     from iris._process.settings import Settings
     from iris_mcp import McpTools
-    from iris_whisper import WhisperASR
 
 _POSTGRES_MODULES = ("psycopg", "psycopg_pool")
-
-
-def file_documents() -> Documents:
-    from iris_documents import FileDocuments
-
-    return FileDocuments()
 
 
 def system_clock() -> Clock:
@@ -52,21 +44,17 @@ def system_clock() -> Clock:
     return SystemClock()
 
 
-def store(config: AgentConfig, paths: AgentPaths, settings: "Settings", closing: AsyncExitStack) -> Store:
-    built: Store
-    if config.session.backend is SessionBackend.POSTGRES:
-        with _database_url(config, settings) as url:
+def store(config: AgentConfig, paths: AgentPaths, settings: "Settings", name: str) -> Store:
+    if name == SessionBackend.POSTGRES:
+        with _database_url(config, settings, "session.backend") as url:
             from iris_postgres import PostgresStore
 
-            built = PostgresStore(url)
-    elif config.session.backend is SessionBackend.SQLITE:
+            return PostgresStore(url)
+    if name == SessionBackend.SQLITE:
         from iris_sqlite import SQLiteStore
 
-        built = SQLiteStore(absolute(config.session.path or DEFAULT_SESSION_PATH, paths.base))
-    else:
-        built = transient_store()
-    closing.push_async_callback(built.aclose)
-    return built
+        return SQLiteStore(absolute(config.session.path or DEFAULT_SESSION_PATH, paths.base))
+    return transient_store()
 
 
 def transient_store() -> Store:
@@ -75,33 +63,28 @@ def transient_store() -> Store:
     return InMemoryStore()
 
 
-def database_memory(config: AgentConfig, settings: "Settings", closing: AsyncExitStack) -> MemoryStore | None:
-    if config.session.backend is not SessionBackend.POSTGRES:
-        return None
-    with _database_url(config, settings) as url:
-        from iris_postgres import PostgresMemoryStore
-
-        built = PostgresMemoryStore(url)
-    closing.push_async_callback(built.aclose)
-    return built
-
-
 def memory_store(
-    config: AgentConfig, paths: AgentPaths, in_database: MemoryStore | None, closing: AsyncExitStack
+    config: AgentConfig, paths: AgentPaths, settings: "Settings", store: Callable[[], Store], name: str
 ) -> MemoryStore:
-    if in_database:
-        return in_database
+    if name == MemoryBackend.POSTGRES:
+        with _database_url(config, settings, "memory.backend") as url:
+            from iris_postgres import PostgresMemoryStore
+
+            return PostgresMemoryStore(url)
+    if name == MemoryBackend.AUTO and (beside := getattr(store(), "memory_store", None)):
+        return cast(MemoryStore, beside())
+    if name == MemoryBackend.AUTO and store().info.is_shared:
+        message = "is required, since the store is shared between machines and keeps no memory"
+        raise IrisConfigError(config.source.keys.problem("memory.backend", message))
     from iris_sqlite import SQLiteMemoryStore
 
-    built = SQLiteMemoryStore(absolute(config.memory.path, paths.workspace))
-    closing.push_async_callback(built.aclose)
-    return built
+    return SQLiteMemoryStore(absolute(config.memory.path, paths.workspace))
 
 
 @contextmanager
-def _database_url(config: AgentConfig, settings: "Settings") -> Iterator[str]:
+def _database_url(config: AgentConfig, settings: "Settings", key: str) -> Iterator[str]:
     def refusal(why: str) -> IrisConfigError:
-        return IrisConfigError(source_of(config).keys.problem("session.backend", f"is postgres{why}"))
+        return IrisConfigError(config.source.keys.problem(key, f"is postgres{why}"))
 
     if not (url := settings.config.database_url):
         raise refusal(", so set IRIS_DATABASE_URL to postgresql://USER:PASSWORD@HOST:PORT/DATABASE")
@@ -114,25 +97,19 @@ def _database_url(config: AgentConfig, settings: "Settings") -> Iterator[str]:
 
 
 def model_client(
-    access: "ModelAccess | None", paths: AgentPaths, cleaner: Cleaner, closing: AsyncExitStack
+    access_by: "Callable[[str], ModelAccess | None]", paths: AgentPaths, cleaner: Cleaner, name: str
 ) -> ModelClient:
-    built: Any
-    if access is None:
+    if (access := access_by(name)) is None:
         from iris_local import LocalModelClient
 
-        built = LocalModelClient(paths.declared_in)
-    elif access.transport is Transport.DIRECT:
-        with importing_in_bulk():
-            from iris_direct import DirectModelClient
+        return LocalModelClient(paths.declared_in)
+    if access.transport is Transport.DIRECT:
+        from iris_direct import DirectModelClient
 
-        built = DirectModelClient(access.endpoint.knowing(cleaner))
-    else:
-        from iris_litellm import LiteLLMModelClient
+        return DirectModelClient(access.endpoint.knowing(cleaner))
+    from iris_litellm import LiteLLMModelClient
 
-        built = LiteLLMModelClient(access.endpoint.knowing(cleaner))
-    closing.push_async_callback(built.aclose)
-    client: ModelClient = built
-    return client
+    return LiteLLMModelClient(access.endpoint.knowing(cleaner))
 
 
 def litellm_providers() -> Set[str]:
@@ -142,37 +119,29 @@ def litellm_providers() -> Set[str]:
 
 
 def command_env(
-    config: AgentConfig,
-    paths: AgentPaths,
     files: "AgentFiles",
-    boundaries: "Callable[[], Boundaries]",
-    variables: Callable[[], Mapping[str, str]],
+    boundaries: Boundaries,
+    variables: Mapping[str, str],
     passed: Mapping[str, str],
-    closing: AsyncExitStack,
+    name: str,
 ) -> CommandEnv:
-    built: CommandEnv
-    if config.command.mode is CommandMode.DOCKER:
-        from iris_docker import DockerCommandEnv
-
-        built = DockerCommandEnv(
-            config.command.docker.model_copy(
-                update={"environment": {**passed, **config.command.docker.environment}}
-            ),
-            paths.workspace,
-            read_only=config.permissions.writes is Permission.DENY,
-            hidden=boundaries().hidden,
-            hidden_folders=boundaries().hidden_folders,
-            guarded=boundaries().guarded,
-            # The family shares the container, so it shows only what all who use it may see.
-            exemptions=[one for user in files.family if user.config.runs_commands for one in user.exemptions],
-            holders=ProcessHolders(),
-        )
-    else:
+    config, workspace = files.config, files.paths.workspace
+    if name == CommandMode.NATIVE:
         from iris_native import NativeCommandEnv
 
-        built = NativeCommandEnv(paths.workspace, {**variables(), **passed})
-    closing.push_async_callback(built.aclose)
-    return built
+        return NativeCommandEnv(workspace, {**variables, **passed})
+    from iris_docker import DockerCommandEnv
+
+    return DockerCommandEnv(
+        config.command.docker.model_copy(
+            update={"environment": {**passed, **config.command.docker.environment}}
+        ),
+        workspace,
+        read_only=config.permissions.writes is Permission.DENY,
+        **boundaries._asdict(),
+        # The family shares the container, so it shows only what all who use it may see.
+        exemptions=[one for user in files.family if user.config.runs_commands for one in user.exemptions],
+    )
 
 
 def build_sandbox_image(
@@ -184,14 +153,12 @@ def build_sandbox_image(
     return build_image(tag=tag, base_image=base_image, endpoint=endpoint, on_output=on_output)
 
 
-def file_tools(files: "AgentFiles", boundaries: "Boundaries", cleaner: Cleaner) -> ToolSource:
+def file_tools(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) -> ToolSource:
     from iris_files import FileTools, Workspace
 
     workspace = Workspace(
         files.paths.workspace,
-        hidden=boundaries.hidden,
-        hidden_folders=boundaries.hidden_folders,
-        guarded=boundaries.guarded,
+        **boundaries._asdict(),
         exemptions=files.exemptions,
         has_checklists=files.config.todo.enabled,
         cleaner=cleaner,
@@ -226,33 +193,24 @@ def mcp_tools(files: "AgentFiles", cleaner: Cleaner, closing: AsyncExitStack) ->
     return built
 
 
-def embedding_decider(model: str | None, base: Path, closing: AsyncExitStack) -> Decider:
+def embedding_decider(model: str | None, base: Path) -> Decider:
     from iris_embeddings import EmbeddingDecider
 
-    built = EmbeddingDecider(model, base)
-    closing.push_async_callback(built.aclose)
-    return built
+    return EmbeddingDecider(model, base)
 
 
-def exporter(process: "Config", cleaner: Cleaner, closing: AsyncExitStack) -> Exporter | None:
+def exporter(process: "Config", cleaner: Cleaner, name: str) -> Exporter | None:
     if (endpoint := (export := process.observability).traces_endpoint) is None:
         return None
     from iris_otel import OtlpExporter
 
-    built = OtlpExporter(endpoint, export.headers, export.service_name, export.timeout_seconds, cleaner.text)
-    closing.push_async_callback(built.aclose)
-    return built
+    return OtlpExporter(endpoint, export.headers, export.service_name, export.timeout_seconds, cleaner.text)
 
 
-def asr(config: SpeechConfig, base: Path, closing: AsyncExitStack | None = None) -> "WhisperASR | None":
-    if not config.enabled:
-        return None
+def asr(config: SpeechConfig, base: Path, name: str) -> ASR:
     from iris_whisper import WhisperASR
 
-    built = WhisperASR(config, base)
-    if closing:
-        closing.push_async_callback(built.aclose)
-    return built
+    return WhisperASR(config, base)
 
 
 def require_speech() -> None:

@@ -2,34 +2,43 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from pkgutil import resolve_name
 from typing import TypeVar
+
+from dependency_injector import providers
 
 from iris._assembly import adapters
 from iris._assembly.checks import database_problems, local_model_problems, tool_name_problems
 from iris._assembly.container import Container, inject, is_injected, sharing
 from iris._assembly.decider import deciding_model
 from iris._assembly.description import Description
-from iris._assembly.injector import providers
-from iris._assembly.long_term import LongTerm, long_term, long_term_problems
+from iris._assembly.features import features_of
 from iris._assembly.preparation import Assembly
 from iris._loading.agent_files import collecting
+from iris._loading.paths import absolute
 from iris._loading.prompts import syntax_problems
-from iris._process.holders import ProcessHolders
+from iris._loading.skills import read_skill_body
+from iris_disk.claiming import claim_file, claim_page
+from iris_disk.locks import exclusively
+from iris_disk.state_documents import StateDocuments
 from iris_domain.cleaning import Cleaner
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.decision import DECISION_SECONDS, DecisionConfig
 from iris_domain.config.model import NamedTool
 from iris_domain.errors import IrisConfigError
 from iris_domain.ports.tools import ToolSource
-from iris_runtime.agent import Agent
+from iris_processes.holders import ProcessHolders
+from iris_runtime.agent import Agent, Child
 from iris_runtime.context.assembler import ContextAssembler
-from iris_runtime.context.prompt_set import PromptSet
 from iris_runtime.context.reading_back import ContextRead, ContextSearch
 from iris_runtime.context.sections import RenderedContext
+from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import estimate_text, estimate_tool
+from iris_runtime.features.base import Parts
 from iris_runtime.model.output import OutputRule, output_rule
 from iris_runtime.subagents.delegation import ChildRuns
-from iris_runtime.subagents.tool import Child, SubagentTool
+from iris_runtime.subagents.tool import SubagentTool
 from iris_runtime.tools.deciding import TimedDecider
 from iris_runtime.tools.discovery import Discovery
 from iris_runtime.tools.toolbox import Toolbox
@@ -52,22 +61,20 @@ def assemble(container: Container) -> Assembly:
     model = attempt(container.model_caller)
     output = attempt(lambda: _output_rule(config, cleaner))
     prompts = attempt(container.prompts)
-    sections = attempt(lambda: _sections(container, output, prompts))
+    attempt(container.asr)
     decider_home = attempt(lambda: _decider_home(container))
+    parts = _parts(container, prompts) if prompts and decider_home else None
+    features = attempt(lambda: [feature(parts) for feature in features_of(config)]) if parts else None
+    problems += (problem for feature in features or () for problem in feature.problems())
+    inject(container, features=features)
+    sections = attempt(lambda: _sections(container, output, prompts))
     children = {}
     for selector, entry in files.catalog.agents.items() if files.catalog else ():
         with collecting(problems):
             if selector in files.children:
                 child = assemble(sharing(container, files.children[selector]))
                 children[selector] = Child(entry.description, child.agent, child.get_ready, child.find_tools)
-    parts = toolbox = None
-    with collecting(problems):
-        if decider_home and prompts:
-            problems += long_term_problems(container, prompts)
-            parts = long_term(
-                container, prompts, _decider(container, lambda decision: decision.memory.recall)
-            )
-            toolbox = _toolbox(container, children, parts, sections)
+    toolbox = attempt(lambda: _toolbox(container, children, sections)) if features is not None else None
     hooks = attempt(lambda: (*container.configured_hooks(), *container.hooks())) or ()
     middleware = attempt(lambda: (*container.configured_middleware(), *container.tool_middlewares())) or ()
     problems += tool_name_problems(config, hooks, toolbox, more_may_come=bool(config.mcp)) if toolbox else ()
@@ -81,17 +88,13 @@ def assemble(container: Container) -> Assembly:
 
     description = Description(container, toolbox, [*files.documents, *prompts.documents.values()], children)
     agent = Agent(
-        config=config,
-        workspace=container.paths().workspace,
-        store=container.store(),
+        **vars(parts),
         model=model,
-        clock=container.clock(),
-        cleaner=cleaner,
         tracer=container.tracer(),
         toolbox=toolbox,
         hooks=hooks,
         middleware=middleware,
-        companions=tuple(parts.companions),
+        features=tuple(container.features()),
         context=ContextAssembler(config, sections, toolbox, cleaner),
         output=output,
         context_source=container.context_source(),
@@ -101,7 +104,30 @@ def assemble(container: Container) -> Assembly:
         holders=ProcessHolders(),
         delegations=ChildRuns(children),
     )
-    return Assembly(container, decider_home, agent, description, parts)
+    return Assembly(container, decider_home, agent, description)
+
+
+def _parts(container: Container, prompts: PromptSet) -> Parts:
+    documents, workspace = container.documents(), container.paths().workspace
+    private = partial(StateDocuments, documents, is_on_disk=not is_injected(container.documents))
+    return Parts(
+        config=container.config(),
+        workspace=workspace,
+        resolve=partial(absolute, base=workspace),
+        store=container.store(),
+        clock=container.clock(),
+        cleaner=container.cleaner(),
+        prompts=prompts,
+        documents=documents,
+        state_files=private(claim_file),
+        memory_pages=private(claim_page),
+        lock=exclusively,
+        skills=container.files().skills.entries,
+        read_skill=partial(read_skill_body, documents),
+        memory_store=container.memory_store,
+        recall_decider=lambda: _decider(container, lambda decision: decision.memory.recall),
+        config_editor=lambda: resolve_name("iris._loading.config_editor:YamlEditor")(),
+    )
 
 
 def _decider_home(container: Container) -> Container:
@@ -122,15 +148,12 @@ def _decider(container: Container, is_wanted: Callable[[DecisionConfig], bool]) 
     )
 
 
-def _toolbox(
-    container: Container, children: dict[str, Child], parts: LongTerm, sections: RenderedContext | None
-) -> Toolbox:
+def _toolbox(container: Container, children: dict[str, Child], sections: RenderedContext | None) -> Toolbox:
     config, files, store = container.config(), container.files(), container.store()
     delegating = [SubagentTool(children, files.catalog.default)] if files.catalog else []
-    sources, policy = (
-        [*container.configured_tools(), *parts.tools, *delegating, *container.tools()],
-        config.context_policy,
-    )
+    of_features = (source for feature in container.features() for source in feature.tools)
+    sources = [*container.configured_tools(), *of_features, *delegating, *container.tools()]
+    policy = config.context_policy
     tools = (tool for source in sources for tool in source.definitions())
     carried = sum(estimate_tool(tool) for tool in tools if not (tool.deferred and policy.deferred_tools))
     free = config.compaction.input_budget_tokens - carried - sum(map(estimate_text, sections or ()))
@@ -150,11 +173,8 @@ def _toolbox(
 def _sections(container: Container, output: OutputRule | None, prompts: PromptSet | None) -> RenderedContext:
     files = container.files()
     plain = RenderedContext(files.config.system or "")
-    sections, additions = files.context.render(container.cleaner()) if files.context else plain, []
-    if files.skills.entries and prompts:
-        additions.append(
-            prompts.render("skill_catalog", skills=[s.model_dump() for s in files.skills.entries])
-        )
+    sections = files.context.render(container.cleaner()) if files.context else plain
+    additions = [text for feature in container.features() if (text := feature.system_text())]
     if output and prompts:
         additions.append(prompts.render("output_format", schema=output.schema))
     system = "\n\n".join([sections.system.rstrip(), *additions]).strip() if additions else sections.system
@@ -166,5 +186,5 @@ def _output_rule(config: AgentConfig, cleaner: Cleaner) -> OutputRule | None:
         return output_rule(config.model.response_format, cleaner)
     except ValueError as error:
         raise IrisConfigError(
-            source_of(config).keys.problem("model.response_format.schema", str(error))
+            config.source.keys.problem("model.response_format.schema", str(error))
         ) from None

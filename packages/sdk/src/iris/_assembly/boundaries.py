@@ -7,65 +7,55 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import NamedTuple
 
+from iris._assembly.features import features_of
+from iris._assembly.open_ports import factory_modules
 from iris._loading.agent_files import AgentFiles
 from iris._loading.paths import absolute
 from iris._loading.python_objects import module_places
 from iris._process.settings import Settings
-from iris_domain.config.access import SessionBackend
-from iris_domain.config.agent import source_of
 from iris_domain.hooks import Hook
-from iris_domain.ports.store import Store
+from iris_domain.ports.store import StorageInfo
 from iris_domain.simple_commands import simple_words
-from iris_domain.state_files import SQLITE_SUFFIXES
+from iris_domain.state_files import database_files
+from iris_runtime.features.base import Boundaries
 
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".js", ".mjs", ".rb", ".pl")
 
 
-class Boundaries(NamedTuple):
-    hidden: tuple[Path, ...]
-    hidden_folders: tuple[Path, ...]
-    guarded: tuple[Path, ...]
-
-
 def boundaries(
-    files: AgentFiles, settings: Settings, store: Store, *injected: Iterable[object]
+    files: AgentFiles, settings: Settings, stores: Iterable[StorageInfo], *injected: Iterable[object]
 ) -> Boundaries:
     """The same for a parent and its children, so that neither can rewrite the other."""
-    hidden = (path for member in files.family for path in _hidden(member, settings, store))
-    guarded = [path for member in files.family for path in _guarded(member)]
-    guarded += _modules_of(chain(*injected))
-    # Its copy holds every namespace.
-    folders = (
-        absolute(m.config.memory.root, m.paths.workspace) for m in files.family if m.config.memory.enabled
+    places = [absolute(info.path, files.paths.base) for info in stores if info.path and not info.is_shared]
+    hidden, folders = (
+        [file for place in places for file in database_files(place)],
+        list(filter(Path.is_dir, places)),
     )
-    return Boundaries(
-        tuple(dict.fromkeys(hidden)), tuple(dict.fromkeys(folders)), tuple(dict.fromkeys(guarded))
-    )
-
-
-def _hidden(files: AgentFiles, settings: Settings, store: Store) -> Iterator[Path]:
-    config, paths = files.config, files.paths
-    yield from files.mcp.env_files if files.mcp else ()
-    # The declared store too: it holds conversations even while another is injected.
-    memory = str(absolute(config.memory.path, paths.workspace)) if config.memory.enabled else None
-    in_use = None if store.info.backend == SessionBackend.POSTGRES else store.info.path
-    for database in filter(None, (in_use, config.session.path, memory)):
-        yield from (Path(f"{absolute(database, paths.base).resolve()}{suffix}") for suffix in SQLITE_SUFFIXES)
-    if settings.dotenv_path:
-        yield settings.dotenv_path
+    hidden += [settings.dotenv_path] if settings.dotenv_path else []
+    guarded = list(_modules_of(chain(*injected)))
+    for member in files.family:
+        config, paths = member.config, member.paths
+        hidden += member.mcp.env_files if member.mcp else ()
+        # The declared store holds conversations even while another is injected.
+        hidden += database_files(absolute(config.session.path, paths.base)) if config.session.path else ()
+        guarded += _guarded(member)
+        for feature in features_of(config):
+            own = feature.boundaries(config, partial(absolute, base=paths.workspace))
+            hidden += own.hidden
+            folders += own.hidden_folders
+            guarded += own.guarded
+    return Boundaries(*(tuple(dict.fromkeys(paths)) for paths in (hidden, folders, guarded)))
 
 
 def _guarded(files: AgentFiles) -> Iterator[Path]:
     config, paths = files.config, files.paths
-    yield from filter(None, (source_of(config).path, paths.config_path))
+    yield from filter(None, (config.source.path, paths.config_path))
     yield from (Path(document.original_path) for document in files.captures.used)
     yield absolute(config.prompts.root, paths.workspace)
-    if config.skills and config.skills.enabled:
-        yield absolute(config.skills.root, paths.workspace)
-        # One may be a link to elsewhere.
-        yield from (Path(skill.path).parent for skill in files.skills.entries)
+    # One may be a link to elsewhere.
+    yield from (Path(skill.path).parent for skill in files.skills.entries)
+    yield from factory_modules(files)
     references = [
         *config.tools.python.functions,
         *config.tools.python.registrars,

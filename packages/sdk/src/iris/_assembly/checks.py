@@ -5,8 +5,8 @@ from fnmatch import fnmatchcase
 
 from iris._process.providers import LOCAL
 from iris_domain.config.access import SessionBackend
-from iris_domain.config.agent import AgentConfig, source_of
-from iris_domain.config.long_term import MemoryConfig
+from iris_domain.config.agent import AgentConfig
+from iris_domain.config.features import MemoryBackend, MemoryConfig
 from iris_domain.config.model import ApiStyle, NamedTool, Transport
 from iris_domain.errors import ConfigProblem, nearest
 from iris_domain.hooks import Hook
@@ -18,7 +18,7 @@ def tool_name_problems(
     config: AgentConfig, hooks: Sequence[Hook], toolbox: Toolbox, *, more_may_come: bool
 ) -> Iterator[ConfigProblem]:
     """A guard with a misspelt tool would silently guard nothing. `more_may_come` from MCP servers."""
-    keys, choice = source_of(config).keys, config.model.tool_choice
+    keys, choice = config.source.keys, config.model.tool_choice
     names = [definition.name for definition in toolbox.definitions]
 
     def is_unknown(pattern: str) -> bool:
@@ -44,18 +44,23 @@ def tool_name_problems(
 
 
 def database_problems(config: AgentConfig) -> Iterator[ConfigProblem]:
-    files = {"session.path": config.session.path, "memory.path": config.memory.path != MemoryConfig().path}
-    for key, is_set in files.items() if config.session.backend is SessionBackend.POSTGRES else ():
-        if is_set:
-            message = "names a file, but session.backend is postgres. Remove it; `iris copy` moves the data."
-            yield source_of(config).keys.problem(key, message)
+    session, memory = config.session, config.memory
+    chosen = "session.backend" if memory.backend == MemoryBackend.AUTO else "memory.backend"
+    backends = {"session.backend": session.backend, "memory.backend": memory.backend}
+    for key, is_set, backend in (
+        ("session.path", session.path, "session.backend"),
+        ("memory.path", memory.path != MemoryConfig().path, chosen),
+    ):
+        if is_set and backends[backend] == SessionBackend.POSTGRES:
+            message = f"names a file, but {backend} is postgres. Remove it; `iris copy` moves the data."
+            yield config.source.keys.problem(key, message)
 
 
 def local_model_problems(config: AgentConfig) -> Iterator[ConfigProblem]:
     model = config.model
     over_http = {
         "base_url": model.base_url,
-        "transport": model.transport is not Transport.AUTO,
+        "transport": model.transport in (Transport.DIRECT, Transport.LITELLM),
         "api_style": model.api_style is not ApiStyle.RESPONSES,
         "provider_options.extra_body": model.extra_body,
     }
@@ -63,4 +68,4 @@ def local_model_problems(config: AgentConfig) -> Iterator[ConfigProblem]:
         message = (
             "has no meaning for 'local', which runs in this process. For a server, use provider: openai."
         )
-        yield source_of(config).keys.problem(f"model.{key}", message)
+        yield config.source.keys.problem(f"model.{key}", message)

@@ -3,35 +3,43 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
+from functools import cache, partial
 from pathlib import PurePosixPath
 from typing import Any
+
+from dependency_injector import containers, providers
 
 from iris._assembly import adapters
 from iris._assembly.boundaries import boundaries
 from iris._assembly.decider import configured_decider
 from iris._assembly.hooks import configured_hooks, configured_middleware
-from iris._assembly.injector import containers, providers
+from iris._assembly.open_ports import Adapters, Choice
 from iris._assembly.tool_sources import configured_sources
 from iris._loading.agent_files import AgentFiles, read_agent_files
 from iris._loading.paths import AgentPaths, absolute
 from iris._loading.prompts import read_prompts
 from iris._process.model_access import ModelAccess, resolve_model_access
 from iris._process.providers import LOCAL
-from iris._process.secrets import known_secrets, passed_variables, variables_without
+from iris._process.secrets import configured_secrets, known_secrets, passed_variables, variables_without
 from iris._process.settings import Settings, current_settings
+from iris_documents import FileDocuments
 from iris_domain.cleaning import Cleaner
-from iris_domain.config.access import SessionBackend
 from iris_domain.config.agent import AgentConfig
 from iris_domain.context import ContextSource
 from iris_domain.hooks import Hook, ToolMiddleware
 from iris_domain.ports.commands import CommandEnv
 from iris_domain.ports.documents import Documents
+from iris_domain.ports.memory import MemoryStore
+from iris_domain.ports.model import ModelClient
+from iris_domain.ports.speech import ASR
+from iris_domain.ports.store import StorageInfo, Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.ports.tracing import Exporter
-from iris_runtime.commands.place import CommandPlace
-from iris_runtime.context.prompt_set import PromptSet
+from iris_runtime.commands.running import CommandPlace
+from iris_runtime.context.templates import PromptSet
+from iris_runtime.features.base import Boundaries, Feature
 from iris_runtime.listeners import Listener
-from iris_runtime.model.attempts import ModelCaller
+from iris_runtime.model.retries import ModelCaller
 from iris_runtime.tracing.tracer import Tracer
 
 # What a subagent has of its parent's, beside a model client that was injected.
@@ -40,20 +48,44 @@ _SHARED = (
     "secrets",
     "cleaner",
     "closing",
+    "built",
     "documents",
     "clock",
     "store",
     "boundaries",
     "command_env",
-    "exporter",
 )
 
 
-def _model_access(config: AgentConfig, settings: Settings, api_key: str | None) -> ModelAccess | None:
-    """`None` for the in-process model, which has no endpoint."""
+def _access_by(
+    config: AgentConfig, settings: Settings, api_key: str | None
+) -> Callable[[str], ModelAccess | None]:
+    """By transport. It gives `None` for the in-process model, which has no endpoint."""
     if config.model.provider.lower() == LOCAL:
-        return None
-    return resolve_model_access(config, settings, api_key, adapters.litellm_providers)
+        return lambda _: None
+    return cache(partial(resolve_model_access, config, settings, api_key, adapters.litellm_providers))
+
+
+def _configured(
+    built: Adapters, files: AgentFiles, port: str, built_in: Callable[..., Any], *needs: object
+) -> Any:
+    is_off = port == "asr" and not files.config.speech.enabled
+    return None if is_off else built.build(Choice.of(port, files), partial(built_in, *needs))
+
+
+def _command_env(
+    built: Adapters, files: AgentFiles, settings: Settings, secrets: set[str], bounds: Boundaries
+) -> Any:
+    passed, hidden = passed_variables(files.config, settings), (*bounds.hidden, *bounds.hidden_folders)
+    built_in = partial(adapters.command_env, files, bounds, variables_without(secrets), passed)
+    choice = Choice.of("command_env", files)
+    return built.build(choice, built_in, variables=passed, hidden=hidden, guarded=bounds.guarded)
+
+
+def _stores(files: AgentFiles, store: Store, memory_store: Callable[[], MemoryStore]) -> list[StorageInfo]:
+    """The memory feature names a built-in one's files."""
+    is_foreign = files.config.memory.enabled and not Choice.of("memory_store", files).is_built_in
+    return [store.info, memory_store().info] if is_foreign else [store.info]
 
 
 def _files(
@@ -74,6 +106,7 @@ def _secrets(files: AgentFiles, settings: Settings, api_key: str | None) -> set[
     for member in files.family:
         secrets |= {
             *known_secrets(member.config, settings, api_key),
+            *filter(None, configured_secrets(member.decision_values)),
             *(member.mcp.secrets if member.mcp else ()),
         }
     return secrets
@@ -101,7 +134,7 @@ class Container(containers.DeclarativeContainer):
     # Closes what the providers below build. What is injected never reaches it.
     closing: providers.Singleton[AsyncExitStack[Any]] = providers.Singleton(AsyncExitStack)
     settings = providers.Singleton(current_settings)
-    documents = providers.Singleton(adapters.file_documents)
+    documents = providers.Singleton(FileDocuments)
     files = providers.Singleton(_files, config, paths, documents, settings, api_key)
     secrets = providers.Singleton(_secrets, files, settings, api_key)
     cleaner = providers.Singleton(Cleaner, secrets)
@@ -109,21 +142,38 @@ class Container(containers.DeclarativeContainer):
     prompts = providers.Singleton(_prompts, config, paths, documents)
 
     clock = providers.Singleton(adapters.system_clock)
-    store = providers.Singleton(adapters.store, config, paths, settings, closing)
-    database_memory = providers.Singleton(adapters.database_memory, config, settings, closing)
-    memory_store = providers.Singleton(adapters.memory_store, config, paths, database_memory, closing)
-    exporter = providers.Singleton(adapters.exporter, settings.provided.config, cleaner, closing)
+    built = providers.Singleton(Adapters, closing)
+    configured_store: providers.Singleton[Store] = providers.Singleton(
+        _configured, built, files, "store", adapters.store, config, paths, settings
+    )
+    store: providers.Callable[Store] = providers.Callable(lambda store: store, configured_store)
+    memory_store: providers.Singleton[MemoryStore] = providers.Singleton(
+        _configured,
+        built,
+        files,
+        "memory_store",
+        adapters.memory_store,
+        config,
+        paths,
+        settings,
+        configured_store.provider,
+    )
+    exporter: providers.Singleton[Exporter | None] = providers.Singleton(
+        _configured, built, files, "exporter", adapters.exporter, settings.provided.config, cleaner
+    )
     tracer = providers.Singleton(_tracer, config, exporter.provider, cleaner)
-    asr = providers.Singleton(adapters.asr, config.provided.speech, paths.provided.declared_in, closing)
-    model_access = providers.Singleton(_model_access, config, settings, api_key)
-    model_client = providers.Singleton(adapters.model_client, model_access, paths, cleaner, closing)
+    asr: providers.Singleton[ASR | None] = providers.Singleton(
+        _configured, built, files, "asr", adapters.asr, config.provided.speech, paths.provided.declared_in
+    )
+    access_by = providers.Singleton(_access_by, config, settings, api_key)
+    model_client: providers.Singleton[ModelClient] = providers.Singleton(
+        _configured, built, files, "model_client", adapters.model_client, access_by, paths, cleaner
+    )
     model_caller = providers.Singleton(
         ModelCaller, model_client, config.provided.model, clock, cleaner, tracer
     )
     decider_caller: providers.Dependency[ModelCaller] = providers.Dependency()
-    decider = providers.Singleton(
-        configured_decider, files, decider_caller.provider, prompts.provider, closing
-    )
+    decider = providers.Singleton(configured_decider, files, decider_caller.provider, prompts.provider, built)
 
     tools: providers.Object[list[ToolSource]] = providers.Object([])
     hooks: providers.Object[list[Hook]] = providers.Object([])
@@ -131,19 +181,12 @@ class Container(containers.DeclarativeContainer):
     context_source: providers.Object[ContextSource | None] = providers.Object(None)
     listeners: providers.Object[Iterable[Listener]] = providers.Object(())
 
-    boundaries = providers.Singleton(boundaries, files, settings, store, tools, hooks, tool_middlewares)
-    command_variables = providers.Callable(variables_without, secrets)
-    passed_variables = providers.Callable(passed_variables, config, settings)
-    command_env = providers.Singleton(
-        adapters.command_env,
-        config,
-        paths,
-        files,
-        boundaries.provider,
-        command_variables.provider,
-        passed_variables,
-        closing,
+    stores = providers.Callable(_stores, files, store, memory_store.provider)
+    boundaries = providers.Singleton(boundaries, files, settings, stores, tools, hooks, tool_middlewares)
+    command_env: providers.Singleton[CommandEnv] = providers.Singleton(
+        _command_env, built, files, settings, secrets, boundaries
     )
+    features: providers.Object[list[Feature]] = providers.Object([])
     command_folder = providers.Object(PurePosixPath())
     command_place = providers.Singleton(_command_place, config, command_env, command_folder, cleaner)
     mcp_tools = providers.Singleton(adapters.mcp_tools, files, cleaner, closing)
@@ -151,7 +194,7 @@ class Container(containers.DeclarativeContainer):
         configured_sources,
         files,
         settings,
-        documents,
+        features,
         mcp_tools,
         cleaner,
         closing,
@@ -176,14 +219,28 @@ def is_injected(provider: Any) -> bool:
     return isinstance(provider.last_overriding, providers.Object) or is_injected(provider.last_overriding)
 
 
+def built_in_name(container: Container, port: str) -> str | None:
+    """Of the built-in adapter that is behind this port, bare or wrapped by a factory."""
+    return container.built().origin_of(container.providers[port]()).built_in
+
+
+def model_access(container: Container) -> ModelAccess | None:
+    name = built_in_name(container, "model_client")
+    return container.access_by()(name) if name else None
+
+
 def sharing(parent: Container, files: AgentFiles) -> Container:
     """A container for another agent or model under `parent`."""
     child = Container()
-    for name in (*_SHARED, *["model_client"] * is_injected(parent.model_client)):
+    config = parent.config()
+    is_also_shared = {
+        "model_client": is_injected(parent.model_client),
+        "exporter": is_injected(parent.exporter) or config.observability.enabled,
+        # A child may run on any machine that its parent does, so its memory can't be a file on one of them.
+        "configured_store": not config.session.is_local,
+    }
+    for name in (*_SHARED, *filter(is_also_shared.get, is_also_shared)):
         child.providers[name].override(parent.providers[name])
-    # A child may run on any machine that its parent does, so its memory can't be a file on one of them.
-    if parent.config().session.backend is SessionBackend.POSTGRES:
-        child.database_memory.override(parent.database_memory)
     folder = PurePosixPath(*files.paths.workspace.relative_to(parent.paths().workspace).parts)
     # The host's key is for one endpoint, and goes to no other.
     ours, theirs = ((c.model.provider, c.model.base_url) for c in (parent.config(), files.config))

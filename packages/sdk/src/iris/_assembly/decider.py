@@ -1,16 +1,17 @@
 """The decider that `decision.yaml` asks for."""
 
 from collections.abc import Callable
-from contextlib import AsyncExitStack
-from pathlib import Path
+from typing import cast
 
 from iris._assembly import adapters
+from iris._assembly.open_ports import Adapters, Choice
 from iris._loading.agent_files import AgentFiles
+from iris_domain.config.decision import DecisionProvider
 from iris_domain.config.model import ModelConfig
 from iris_domain.errors import IrisConfigError
 from iris_domain.ports.decider import Decider
-from iris_runtime.context.prompt_set import PromptSet
-from iris_runtime.model.attempts import ModelCaller
+from iris_runtime.context.templates import PromptSet
+from iris_runtime.model.retries import ModelCaller
 
 
 def deciding_model(files: AgentFiles) -> ModelConfig:
@@ -31,14 +32,17 @@ def configured_decider(
     files: AgentFiles,
     caller: Callable[[], ModelCaller],
     prompts: Callable[[], PromptSet],
-    closing: AsyncExitStack,
+    built: Adapters,
 ) -> Decider | None:
     if (decision := files.decision) is None or not (decision.tools.discovery or decision.memory.recall):
         return None
-    if decision.provider == "embedding":
-        return adapters.embedding_decider(
-            decision.model, Path(files.decision_keys.file or "").parent, closing
-        )
-    from iris_runtime.model.decider import ModelDecider
+    choice = Choice.of("decider", files)
 
-    return ModelDecider(caller(), prompts(), int(files.config.compaction.input_budget_tokens * 0.6))
+    def built_in(name: str) -> Decider:
+        if name == DecisionProvider.EMBEDDING:
+            return adapters.embedding_decider(decision.model, choice.folder)
+        from iris_runtime.model.decider import ModelDecider
+
+        return ModelDecider(caller(), prompts(), int(files.config.compaction.input_budget_tokens * 0.6))
+
+    return cast(Decider, built.build(choice, built_in))

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from iris._assembly.container import Container, is_injected
+from iris._assembly.container import Container, is_injected, model_access
 from iris._assembly.fingerprints import fingerprints
 from iris._assembly.origins import value_origins
 from iris._assembly.redaction import redact_config, redact_yaml
 from iris._process.model_access import ModelAccess
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.access import SessionBackend
-from iris_domain.config.agent import source_of
 from iris_domain.config.fields import unused_additions
+from iris_domain.config.source import ConfigSource
 from iris_domain.documents import DocumentStatus, SourceDocument
 from iris_domain.ports.store import StorageInfo
 from iris_domain.provenance.configuration import (
@@ -24,8 +24,8 @@ from iris_domain.provenance.configuration import (
     ResolvedEndpoint,
     SourceCompleteness,
 )
-from iris_domain.values import detached, digest_of
-from iris_runtime.subagents.tool import Child
+from iris_domain.values import digest_of
+from iris_runtime.agent import Child
 from iris_runtime.tools.toolbox import Toolbox
 
 _SINGLE_PORTS = ("store", "model_client", "documents", "clock", "decider", "asr", "context_source")
@@ -43,12 +43,19 @@ class Description:
         children: Mapping[str, Child],
     ) -> None:
         config, paths, cleaner = container.config(), container.paths(), container.cleaner()
-        source = source_of(config)
-        access = None if is_injected(container.model_client) else container.model_access()
+        source = config.source
+        access = model_access(container)
         yaml = [
             document.redacted(lambda text: redact_yaml(text, source)) for document in source.documents[:1]
         ]
+        decision = ConfigSource(
+            keys=container.files().decision_keys, loaded=container.files().decision_values
+        )
+        named = [
+            d.redacted(lambda text: redact_yaml(text, decision)) if d.kind == "decision" else d for d in named
+        ]
         documents = tuple(document.redacted(cleaner.text) for document in (*yaml, *named))
+        stores = [container.store().info, *([container.memory_store().info] if config.memory.enabled else [])]
         skipped = (why for member in container.files().family for why in member.skills.skipped)
         described = EffectiveConfiguration(
             configuration_snapshot_id="",
@@ -58,7 +65,7 @@ class Description:
             config_path=paths.config_path,
             source_documents=documents,
             source_completeness=_completeness(documents) if yaml else SourceCompleteness.EFFECTIVE_ONLY,
-            storage=_storage(container.store().info, cleaner),
+            storage=_storage(stores[0], cleaner),
             endpoint=cleaner.value(_endpoint(access)) if access else None,
             tool_catalog=cleaner.value(toolbox.definitions),
             skill_catalog=cleaner.value(container.files().skills.entries),
@@ -71,7 +78,7 @@ class Description:
             },
             value_origins={
                 cleaner.text(key): origin
-                for key, origin in value_origins(config, access, container.settings()).items()
+                for key, origin in value_origins(config, access, container.settings(), stores).items()
             },
         )
         self._current = described.model_copy(update={"configuration_snapshot_id": _snapshot_id(described)})
@@ -86,7 +93,7 @@ class Description:
         return self._current.warnings
 
     def copy(self) -> EffectiveConfiguration:
-        return detached(self._current)
+        return self._current.model_copy(deep=True)
 
     def shared(self) -> EffectiveConfiguration:
         """One copy for all events, so that it is encoded once and a listener can't change the original."""
@@ -110,10 +117,11 @@ def _unused_settings(container: Container) -> Iterator[str]:
 
 def _storage(info: StorageInfo, cleaner: Cleaner) -> StorageInfo:
     """Hosts act on the backend's name, and many a database's password is `postgres`."""
-    if info.backend == SessionBackend.POSTGRES:
-        return info.model_copy(update={"path": cleaner.value(info.path)})
-    cleaned: StorageInfo = cleaner.value(info)
-    return cleaned
+    prefix, colon, rest = info.source_id.partition(":")
+    source_id = (
+        prefix + colon + cleaner.text(rest) if prefix == info.backend else cleaner.text(info.source_id)
+    )
+    return info.model_copy(update={"path": cleaner.value(info.path), "source_id": source_id})
 
 
 def _endpoint(access: ModelAccess) -> ResolvedEndpoint:
@@ -132,15 +140,18 @@ def _dependencies(container: Container) -> Iterator[Dependency]:
         named: Any = adapter if inspect.isroutine(adapter) else type(adapter)
         name = f"{str(named.__module__).partition('.')[0]}.{named.__qualname__}"
         origin = DependencyOrigin.INJECTED if is_injected(provider) else DependencyOrigin.CONFIGURED
-        return Dependency(kind=kind, type_name=name, origin=origin)
+        made = container.built().origin_of(adapter)
+        return Dependency(
+            kind=kind, type_name=name, origin=origin, factory=made.factory, package=made.package
+        )
 
     config = container.config()
-    for kind in (
-        *_SINGLE_PORTS,
-        *["command_env"] * config.runs_commands,
-        *["memory_store"] * config.memory.enabled,
-        *["exporter"] * config.observability.enabled,
-    ):
+    is_used = {
+        "command_env": config.runs_commands,
+        "memory_store": config.memory.enabled,
+        "exporter": config.observability.enabled,
+    }
+    for kind in (*_SINGLE_PORTS, *filter(is_used.get, is_used)):
         if (adapter := container.providers[kind]()) is not None:
             yield describe(kind, container.providers[kind], adapter)
     for provider in (container.configured_tools, container.tools):

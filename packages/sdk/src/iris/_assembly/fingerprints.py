@@ -25,7 +25,7 @@ def fingerprints(files: AgentFiles, cleaner: Cleaner) -> dict[str, str]:
 
 
 def _hidden_values(files: AgentFiles) -> Iterator[tuple[str, str, str]]:
-    for key, value in leaves(files.config.model_dump(mode="json")):
+    for key, value in leaves(files.config.model_dump(mode="json") | {"decision": files.decision_values}):
         if isinstance(value, str) and is_opaque(key) and not is_credential_key(key):
             yield _GROUP.findall(key)[0], key, value
     for server in files.mcp.servers if files.mcp else ():

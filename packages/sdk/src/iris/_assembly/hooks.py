@@ -1,16 +1,14 @@
 """The hooks and middleware that a configuration names, and those that a host adds."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from copy import deepcopy
 from typing import Any
 
 from iris._loading.paths import AgentPaths
-from iris._loading.python_objects import load_callable
-from iris_domain.config.agent import AgentConfig, source_of
-from iris_domain.errors import ConfigProblem, IrisConfigError, describe_exception
+from iris._loading.python_objects import call_factory, load_callable
+from iris_domain.config.agent import AgentConfig
+from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.hooks import Hook, ToolMiddleware
-from iris_runtime.commands.place import CommandPlace
+from iris_runtime.commands.running import CommandPlace
 
 
 def configured_hooks(
@@ -58,15 +56,5 @@ def host_middleware(chain: Iterable[ToolMiddleware]) -> list[ToolMiddleware]:
 def _make(
     config: AgentConfig, paths: AgentPaths, key: str, reference: str, options: Mapping[str, Any], method: str
 ) -> Any:
-    keys = source_of(config).keys
-    factory = load_callable(reference, paths.declared_in, keys, key)
-    try:
-        made = factory(**deepcopy(options))
-    except (Exception, SystemExit) as error:
-        raise IrisConfigError(keys.problem(key, f"the factory failed: {describe_exception(error)}")) from None
-    if not callable(getattr(made, method, None)):
-        if inspect.iscoroutine(made):
-            made.close()
-        wanted = "a function" if method == "__call__" else f"an object with a {method} method"
-        raise IrisConfigError(keys.problem(key, f"must return {wanted}, not {type(made).__name__}"))
-    return made
+    keys = config.source.keys
+    return call_factory(load_callable(reference, paths.declared_in, keys, key), options, [method], keys, key)

@@ -1,33 +1,33 @@
 """`value_origins`: where each value that a runner uses came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from iris._process.model_access import ModelAccess
 from iris._process.providers import TAVILY
 from iris._process.settings import Settings
-from iris_domain.config.access import SessionBackend
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.origins import OriginKind, ValueOrigin, leaves
+from iris_domain.ports.store import StorageInfo
 
 _SHORT_FORM = ("model.provider", "model.name")
 
 
 def value_origins(
-    config: AgentConfig, access: ModelAccess | None, settings: Settings
+    config: AgentConfig, access: ModelAccess | None, settings: Settings, stores: Iterable[StorageInfo]
 ) -> dict[str, ValueOrigin]:
     in_use = {
         key: origin
         for key, origin in settings.origins.items()
         if (config.tools.builtin_of("web") and key.lower().split(".")[1:2] == [TAVILY])
         or (config.observability.enabled and key.startswith("observability."))
-        or (config.session.backend is SessionBackend.POSTGRES and key == "database_url")
+        or (key == "database_url" and any(store.is_shared for store in stores))
     }
     return {**dict(_agent_origins(config)), **(access.origins if access else {}), **in_use}
 
 
 def _agent_origins(config: AgentConfig) -> Iterator[tuple[str, ValueOrigin]]:
     source, default, python = (
-        source_of(config),
+        config.source,
         ValueOrigin(kind=OriginKind.DEFAULT),
         ValueOrigin(kind=OriginKind.PYTHON),
     )

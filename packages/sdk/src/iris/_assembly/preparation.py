@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from iris._assembly import adapters
 from iris._assembly.checks import tool_name_problems
-from iris._assembly.container import Container, is_injected
+from iris._assembly.container import Container, built_in_name, is_injected, model_access
 from iris._assembly.description import Description
-from iris._assembly.long_term import LongTerm
 from iris._process.providers import LOCAL
 from iris_domain.config.access import CommandMode
 from iris_domain.errors import IrisConfigError
@@ -20,7 +19,6 @@ class Assembly:
     decider_home: Container
     agent: Agent
     description: Description
-    long_term: LongTerm
     _has_its_tools: bool = False
     _is_ready: bool = False
 
@@ -43,7 +41,7 @@ class Assembly:
             logger.warning("%s", warning)
         try:
             if config.runs_commands and not is_injected(container.command_env):
-                if config.command.mode is CommandMode.DOCKER:
+                if built_in_name(container, "command_env") == CommandMode.DOCKER:
                     adapters.require_extra("command.mode is docker", "sandbox", "docker")
                 await _prepare(container.command_env())
             await self.find_tools()
@@ -58,7 +56,7 @@ class Assembly:
     async def prepare_decider(self) -> None:
         container, decision = self.container, self.container.files().decision
         if decision and not is_injected(container.decider) and container.decider():
-            if decision.provider == "embedding":
+            if built_in_name(container, "decider") == "embedding":
                 modules = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
                 adapters.require_extra("The decider is an embedding model", "embeddings", *modules)
             await _prepare(container.decider())
@@ -69,8 +67,9 @@ class Assembly:
         if self.agent.tracer.exporter is None:
             logger.warning("Nothing is traced, since IRIS_OBSERVABILITY__TRACES_ENDPOINT is not set.")
             return
-        modules = ("opentelemetry.sdk.trace", "opentelemetry.exporter.otlp.proto.http")
-        adapters.require_extra("observability is enabled", "observability", *modules)
+        if built_in_name(self.container, "exporter"):
+            modules = ("opentelemetry.sdk.trace", "opentelemetry.exporter.otlp.proto.http")
+            adapters.require_extra("observability is enabled", "observability", *modules)
         await _prepare(self.agent.tracer.exporter)
 
     async def find_tools(self) -> None:
@@ -105,9 +104,9 @@ async def _prepare(adapter: object) -> None:
 
 
 def _require_a_model(container: Container) -> None:
-    if is_injected(container.model_client):
+    if not built_in_name(container, "model_client"):
         return
-    if (access := container.model_access()) is None:
+    if (access := model_access(container)) is None:
         modules = ("ctranslate2", "filelock", "huggingface_hub", "ml_dtypes", "numpy", "tokenizers")
         adapters.require_extra("The model runs in this process", LOCAL, *modules)
     elif access.obstacle:

@@ -8,7 +8,7 @@ from typing import Any
 
 from iris._process.secrets import is_opaque, url_without_credentials
 from iris_domain.cleaning import MASK, Cleaner
-from iris_domain.config.agent import AgentConfig, with_source
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.origins import leaves
 from iris_domain.config.source import ConfigSource
 
@@ -19,7 +19,8 @@ _URL_KEYS = ("model.base_url", "command.docker.endpoint")
 def redact_config(config: AgentConfig, cleaner: Cleaner) -> AgentConfig:
     """The copy has no source attached, since that holds the YAML as it was written."""
     redacted = AgentConfig.model_validate(_redact(config.model_dump(mode="json"), ""))
-    return with_source(cleaner.value(redacted), ConfigSource())
+    cleaned: AgentConfig = cleaner.value(redacted)
+    return cleaned.with_source(ConfigSource())
 
 
 def redact_yaml(text: str, source: ConfigSource) -> str:

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
-from functools import partial
 from typing import Any
 
 from iris._assembly import adapters
-from iris._assembly.boundaries import Boundaries
 from iris._loading.agent_files import AgentFiles
 from iris._loading.paths import AgentPaths
 from iris._loading.python_objects import load_callable
-from iris._loading.skills import read_skill_body
 from iris._process.settings import Settings
 from iris_domain.cleaning import Cleaner
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.tools import BuiltinTool
 from iris_domain.errors import ConfigProblem, IrisConfigError, describe_exception
-from iris_domain.ports.documents import Documents
 from iris_domain.ports.tools import ToolSource
-from iris_runtime.commands.place import CommandPlace
+from iris_runtime.commands.running import CommandPlace
+from iris_runtime.features.base import Boundaries, Feature
 
 HostTool = ToolSource | Callable[..., Any]
 
@@ -26,7 +23,7 @@ HostTool = ToolSource | Callable[..., Any]
 def configured_sources(
     files: AgentFiles,
     settings: Settings,
-    documents: Documents,
+    features: Iterable[Feature],
     mcp: ToolSource | None,
     cleaner: Cleaner,
     closing: AsyncExitStack,
@@ -38,7 +35,7 @@ def configured_sources(
     sources, builtin = list[ToolSource](), config.tools.builtin
     if (config.tools.builtin_of("file") or config.runs_commands) and not paths.workspace.is_dir():
         message = f"{paths.workspace} is not a folder. Create it, or name another."
-        problems.append(source_of(config).keys.problem("permissions.workspace", message))
+        problems.append(config.source.keys.problem("permissions.workspace", message))
     if problems:
         raise IrisConfigError(*problems)
     if config.tools.builtin_of("file"):
@@ -57,10 +54,7 @@ def configured_sources(
         sources.append(QuestionTool())
     if enabled := config.tools.builtin_of("web"):
         sources.append(adapters.web_tools(enabled, settings.config, cleaner, closing))
-    if files.skills.entries:
-        from iris_runtime.skills import SkillLoader
-
-        sources.append(SkillLoader(files.skills.entries, partial(read_skill_body, documents)))
+    sources += (source for feature in features for source in feature.described_tools)
     return [*sources, *python_sources, *([mcp] if mcp else [])]
 
 
@@ -74,7 +68,7 @@ def host_sources(tools: Iterable[HostTool]) -> list[ToolSource]:
 
 
 def _python_sources(config: AgentConfig, paths: AgentPaths) -> tuple[list[ToolSource], list[ConfigProblem]]:
-    keys, sources, problems = source_of(config).keys, [], []
+    keys, sources, problems = config.source.keys, [], []
     for kind, references in config.tools.python:
         for index, reference in enumerate(references):
             key = f"tools.python.{kind}.{index}"

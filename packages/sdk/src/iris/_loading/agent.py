@@ -11,8 +11,10 @@ from iris._loading.captures import Captures
 from iris._loading.context_file import capture_context
 from iris._loading.paths import absolute
 from iris._loading.problems import explain_errors
+from iris._loading.python_objects import installed_adapters
 from iris._loading.validation import parse_document
-from iris_domain.config.agent import AS_A_CHILD, AgentConfig, with_source
+from iris_domain.config.agent import AgentConfig
+from iris_domain.config.fields import Loading
 from iris_domain.config.source import ConfigSource, KeyLines
 from iris_domain.errors import IrisConfigError
 from iris_domain.ports.documents import Documents
@@ -22,9 +24,7 @@ def read_agent_config(
     path: str | os.PathLike[str], documents: Documents, *, is_child: bool = False
 ) -> AgentConfig:
     path, captures = absolute(path), Captures(documents)
-    config, keys = parse_document(
-        captures.read(path, kind="agent"), AgentConfig, context=AS_A_CHILD if is_child else None
-    )
+    config, keys = parse_document(captures.read(path, kind="agent"), AgentConfig, is_child=is_child)
     _refuse_a_lone_tilde(config, keys)
     # Captured now, and judged when a runner is built, along with all else that may be wrong.
     with suppress(IrisConfigError):
@@ -39,7 +39,7 @@ def read_agent_config(
         with suppress(IrisConfigError):
             if given:
                 captures.read(absolute(given, path.parent), kind=kind)
-    return with_source(config, ConfigSource(path, keys, tuple(captures.used), config.model_dump(mode="json")))
+    return config.with_source(ConfigSource(path, keys, tuple(captures.used), config.model_dump(mode="json")))
 
 
 def parse_agent_config(raw_config: dict[str, Any], *, config_path: Path) -> AgentConfig:
@@ -47,10 +47,10 @@ def parse_agent_config(raw_config: dict[str, Any], *, config_path: Path) -> Agen
     path = absolute(config_path)
     keys = KeyLines(str(path))
     try:
-        config = AgentConfig.model_validate(raw_config)
+        config = AgentConfig.model_validate(raw_config, context=Loading(installed_adapters))
     except ValidationError as error:
         raise IrisConfigError(*explain_errors(error, AgentConfig, keys)) from None
-    return with_source(config, ConfigSource(path, keys))
+    return config.with_source(ConfigSource(path, keys))
 
 
 def _refuse_a_lone_tilde(config: AgentConfig, keys: KeyLines) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from iris._loading.agent import read_agent_config
 from iris._loading.captures import Captures
@@ -13,7 +13,7 @@ from iris._loading.paths import AgentPaths, absolute
 from iris._loading.skills import SkillCatalog, discover_skills
 from iris._loading.validation import parse_document
 from iris_domain.config.access import CommandMode, Permission, PermissionsConfig
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.decision import DecisionConfig
 from iris_domain.config.delegation import SubagentCatalog, stricter_permissions
 from iris_domain.config.source import KeyLines
@@ -51,6 +51,10 @@ class AgentFiles:
         return [self, *self.children.values()]
 
     @property
+    def decision_values(self) -> dict[str, Any]:
+        return self.decision.model_dump(mode="json") if self.decision else {}
+
+    @property
     def documents(self) -> list[SourceDocument]:
         return [self.mcp.document if self.mcp and d.kind == "mcp" else d for d in self.captures.used]
 
@@ -66,7 +70,7 @@ def collecting(problems: list[ConfigProblem]) -> Iterator[None]:
 def read_agent_files(
     config: AgentConfig, paths: AgentPaths, documents: Documents, variables: Variables
 ) -> AgentFiles:
-    keys, captures = source_of(config).keys, Captures(documents, source_of(config).documents)
+    keys, captures = config.source.keys, Captures(documents, config.source.documents)
     files = AgentFiles(
         config, paths, captures, (Exemption(paths.workspace, config.permissions.allow_secret_files),)
     )
@@ -97,7 +101,7 @@ def read_agent_files(
 
 def _read_children(parent: AgentFiles, path: Path, documents: Documents, variables: Variables) -> None:
     document = parent.captures.read_named(
-        path, "subagent_catalog", source_of(parent.config).keys, "tools.subagent"
+        path, "subagent_catalog", parent.config.source.keys, "tools.subagent"
     )
     parent.catalog, keys = parse_document(document, SubagentCatalog)
     for selector, entry in parent.catalog.agents.items():
@@ -115,7 +119,7 @@ def _read_children(parent: AgentFiles, path: Path, documents: Documents, variabl
 
 def _under(parent: AgentFiles, declared: AgentConfig) -> tuple[AgentConfig, AgentPaths]:
     """The child as it runs: in the narrower workspace, under the stricter permissions."""
-    source, above = source_of(declared), parent.config
+    source, above = declared.source, parent.config
     paths = AgentPaths.of(declared, source.path)
     workspace = _narrower(parent, paths.workspace)
     permissions = stricter_permissions(above.permissions, declared.permissions)
@@ -134,7 +138,7 @@ def _under(parent: AgentFiles, declared: AgentConfig) -> tuple[AgentConfig, Agen
 
 
 def _narrower(parent: AgentFiles, own: Path) -> Path | None:
-    outer, written = parent.paths.workspace, source_of(parent.config).loaded.get("permissions")
+    outer, written = parent.paths.workspace, parent.config.source.loaded.get("permissions")
     # A child follows the workspace that its parent's YAML names, when a host moves that.
     in_the_yaml = absolute(written["workspace"], parent.paths.base).resolve() if written else outer
     if own.is_relative_to(outer):

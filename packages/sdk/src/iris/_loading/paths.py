@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 
 
 def absolute(given: str | os.PathLike[str], base: Path | None = None) -> Path:
@@ -27,6 +27,6 @@ class AgentPaths(NamedTuple):
     def of(cls, config: AgentConfig, config_path: str | os.PathLike[str] | None) -> Self:
         path = None if config_path is None else absolute(config_path)
         base = path.parent if path else Path.cwd()
-        declaring = source_of(config).path
+        declaring = config.source.path
         workspace = absolute(config.permissions.workspace, base).resolve()
         return cls(path, base, declaring.parent if declaring else base, workspace)

@@ -61,7 +61,7 @@ def _explain(error: ErrorDetails, model: type[BaseModel], keys: KeyLines) -> Con
     if error["type"] == "too_long":
         return keys.problem(key, f"has more than {context['max_length']:,} entries")
     fallback = error["msg"].replace("Input should be", "must be").removeprefix("Value error, ")
-    return keys.problem(key, _WORDING.get(error["type"], fallback))
+    return keys.problem(key, _WORDING.get(error["type"], fallback), context.get("suggestion"))
 
 
 def _unknown_key(model: type[BaseModel], path: Sequence[str | int]) -> tuple[str, str | None]:

@@ -7,8 +7,7 @@ from pathlib import Path, PurePosixPath
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.ports.documents import Documents
-from iris_runtime.context.prompt_set import PACKAGED_PROMPTS, PromptSet
-from iris_runtime.context.templates import compile_template
+from iris_runtime.context.templates import PACKAGED_PROMPTS, PromptSet, compile_template
 
 _OVERRIDE = "prompt"
 

@@ -2,27 +2,61 @@
 
 import importlib
 import importlib.util
+import inspect
 import os
 import sys
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from functools import reduce
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from iris._loading.shadowed_modules import locations, refuse_shadowed_imports, usual_spec, yields_to
 from iris_domain.config.source import KeyLines
 from iris_domain.errors import IrisConfigError, describe_exception, nearest
 from iris_domain.values import digest_of
 
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
 
-def load_callable(reference: str, folder: Path, keys: KeyLines, key: str) -> Any:
+
+def installed_adapters(port: str) -> "dict[str, list[EntryPoint]]":
+    from importlib.metadata import entry_points
+
+    found = entry_points(group=f"iris.{port}")
+    return {name: list(found.select(name=name)) for name in sorted(found.names)}
+
+
+def call_factory(
+    factory: Callable[..., Any], options: Mapping[str, Any], members: Iterable[str], keys: KeyLines, key: str
+) -> Any:
+    """What it returns must have these members."""
+    try:
+        made = factory(**deepcopy(options))
+    except (Exception, SystemExit) as error:
+        raise IrisConfigError(keys.problem(key, f"the factory failed: {describe_exception(error)}")) from None
+    if inspect.iscoroutine(made):
+        made.close()
+        raise IrisConfigError(keys.problem(key, "the factory must not be async. Connect at the first use."))
+    lacking = [name for name in members if not (hasattr(type(made), name) or hasattr(made, name))]
+    if lacking or isinstance(made, type):
+        wanted = (
+            "a function" if lacking == ["__call__"] else f"an object with {', '.join(lacking or members)}"
+        )
+        raise IrisConfigError(keys.problem(key, f"must return {wanted}, not {type(made).__name__}"))
+    return made
+
+
+def load_callable(reference: str, folder: Path | None, keys: KeyLines, key: str) -> Any:
+    """Without a folder, only installed packages are searched."""
     module_name, _, attribute = reference.partition(":")
     try:
-        module = _import(module_name, folder)
+        module = _import(module_name, folder) if folder else importlib.import_module(module_name)
     except (Exception, SystemExit) as error:
         missing = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
-        if missing:
+        if missing and folder:
             match = nearest(module_name, (file.stem for file in folder.glob("*.py")))
             message = f"there is no module '{module_name}', in {folder} or installed"
             raise IrisConfigError(keys.problem(key, message, match and f"{match}:{attribute}")) from None
@@ -44,7 +78,7 @@ def module_places(reference: str, folder: Path) -> list[Path]:
     """Where the reference's module is, and where a file would take its place at the next start."""
     top = reference.partition(":")[0].partition(".")[0]
     places = [folder / top, folder / f"{top}.py"]
-    if spec := getattr(sys.modules.get(top), "__spec__", None):
+    if spec := usual_spec(top):
         places += locations(spec)
         # Python would load a planted compiled file in place of the source.
         places += [Path(spec.cached).parent] if spec.cached else []

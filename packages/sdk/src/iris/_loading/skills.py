@@ -9,8 +9,8 @@ from typing import NamedTuple
 from iris._loading.problems import MAX_PROBLEMS
 from iris._loading.yaml_reader import read_yaml
 from iris_domain.cleaning import Cleaner
+from iris_domain.config.features import SkillsConfig
 from iris_domain.config.source import KeyLines
-from iris_domain.config.tools import SkillsConfig
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError, nearest
 from iris_domain.ports.documents import Documents

@@ -7,7 +7,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from iris._loading.problems import explain_errors, key_path
+from iris._loading.python_objects import installed_adapters
 from iris._loading.yaml_reader import KeyPath, YamlFile, read_yaml
+from iris_domain.config.fields import Loading
 from iris_domain.config.source import KeyLines
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError
@@ -16,7 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def parse_document(
-    document: SourceDocument, model: type[Model], *, is_prose: bool = False, context: object = None
+    document: SourceDocument, model: type[Model], *, is_prose: bool = False, is_child: bool = False
 ) -> tuple[Model, KeyLines]:
     """With `is_prose`, a number that would print differently, such as `3.10`, stays text everywhere."""
     file = read_yaml(document)
@@ -29,7 +31,9 @@ def parse_document(
         raise IrisConfigError.at(document.original_path, f"is empty. It needs at least: {required}.", line=1)
     while True:
         try:
-            value = model.model_validate(file.data, by_name=False, context=context)
+            value = model.model_validate(
+                file.data, by_name=False, context=Loading(installed_adapters, is_child)
+            )
         except ValidationError as error:
             wants_text = [key_path(problem) for problem in error.errors() if problem["type"] == "string_type"]
             if _restore_text(file, wants_text):

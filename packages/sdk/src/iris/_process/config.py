@@ -4,6 +4,7 @@ from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iris_domain.config.fields import BlankOrHttpUrl, HttpUrl, PositiveNumber, Section, Text
+from iris_domain.values import Frozen
 
 
 class ProviderConfig(Section):
@@ -23,7 +24,16 @@ class ExportConfig(Section):
     timeout_seconds: PositiveNumber = 5.0
 
 
-class Config(BaseSettings):
+class ConfigValues(Frozen):
+    api_key: str | None = Field(default=None, repr=False)
+    provider_api_keys: dict[str, str] = Field(default_factory=dict, repr=False)
+    providers: dict[str, ProviderConfig] = Field(default_factory=dict)
+    observability: ExportConfig = Field(default_factory=ExportConfig)
+    database_url: str | None = Field(default=None, repr=False)
+    server_token: str | None = Field(default=None, repr=False)
+
+
+class Config(BaseSettings, ConfigValues):
     """What belongs to the process and not to one agent. `init_config` makes it."""
 
     model_config = SettingsConfigDict(
@@ -36,10 +46,3 @@ class Config(BaseSettings):
         hide_input_in_errors=True,
         defer_build=True,
     )
-
-    api_key: str | None = Field(default=None, repr=False)
-    provider_api_keys: dict[str, str] = Field(default_factory=dict, repr=False)
-    providers: dict[str, ProviderConfig] = Field(default_factory=dict)
-    observability: ExportConfig = Field(default_factory=ExportConfig)
-    database_url: str | None = Field(default=None, repr=False)
-    server_token: str | None = Field(default=None, repr=False)

@@ -1,6 +1,5 @@
 """Which endpoint an agent's model is at, and which key goes there."""
 
-import ipaddress
 from collections.abc import Callable, Iterator, Set
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -9,11 +8,12 @@ from iris._process.config import ProviderConfig
 from iris._process.providers import BuiltinProvider, builtin_names, builtin_provider, key_for, variable_name
 from iris._process.settings import Settings
 from iris._process.variables import Variable, environment_variables
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.model import Transport
 from iris_domain.config.origins import OriginKind, ValueOrigin
 from iris_domain.errors import IrisConfigError, nearest
 from iris_domain.model.endpoint import ModelEndpoint
+from iris_network.proxies import is_loopback
 
 _CUSTOM = BuiltinProvider("openai")
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
@@ -29,9 +29,13 @@ class ModelAccess(NamedTuple):
 
 
 def resolve_model_access(
-    config: AgentConfig, settings: Settings, api_key: str | None, ask_litellm: Callable[[], Set[str]]
+    config: AgentConfig,
+    settings: Settings,
+    api_key: str | None,
+    ask_litellm: Callable[[], Set[str]],
+    chosen: str,
 ) -> ModelAccess:
-    model, keys = config.model, source_of(config).keys
+    model, keys = config.model, config.source.keys
     entry = key_for(model.provider, settings.config.providers) or model.provider
     registered = settings.config.providers.get(entry, ProviderConfig())
     given_url = model.base_url or registered.base_url or None
@@ -50,7 +54,7 @@ def resolve_model_access(
 
     is_set = "litellm_provider" in registered.model_fields_set
     litellm_provider = registered.litellm_provider if is_set else builtin.litellm_provider
-    transport = model.transport
+    transport = Transport(chosen)
     if transport is Transport.AUTO:
         transport = Transport.DIRECT if litellm_provider == "openai" else Transport.LITELLM
     vendor_url = builtin.base_url
@@ -118,17 +122,10 @@ def _obstacle(
         return f"The API key ({key.origin}) has a character that can't be sent in a header. Copy it again."
     url = urlsplit(endpoint.base_url or "")
     other_credential = url.password or any(name.lower() in _KEY_HEADERS for name in endpoint.headers)
-    if not builtin.needs_key or other_credential or _is_loopback(url.hostname):
+    if not builtin.needs_key or other_credential or is_loopback(url.hostname or ""):
         return None
     own, vendor = f"IRIS_PROVIDER_API_KEYS__{variable_name(endpoint.provider)}", builtin.key_variables[:1]
     message = f"There is no API key for '{endpoint.provider}'. Set {own}"
     if vendor and at_vendor:
         return f"{message} or {vendor[0]}, in the environment or in a file named with --env-file."
     return f"{message}." + (f" {vendor[0]} is sent only to the vendor's own address." if vendor else "")
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False

@@ -10,7 +10,7 @@ from iris._process.providers import vendor_key_variables
 from iris._process.settings import Settings
 from iris._process.variables import environment_variables
 from iris_domain.cleaning import MASK, MIN_SECRET_CHARS
-from iris_domain.config.agent import AgentConfig, source_of
+from iris_domain.config.agent import AgentConfig
 from iris_domain.config.origins import leaves
 
 # Masking these values would spoil ordinary text, and they are no secret.
@@ -28,6 +28,7 @@ _PUBLIC_HEADERS = {
 _PUBLIC_PARAMETERS = {"api-version", "api_version", "sslmode", "application_name"}
 _OPAQUE_KEY = re.compile(
     r"command\.docker\.environment\.|hooks\.\d+\.handler\.options\.|middleware\.tools\.\d+\.options\."
+    r"|(?:\w+\.)?options\."
 )
 _CREDENTIAL_NAME = re.compile(
     "key(?!word)|token(?!i[sz])|secret|passw|passphrase|pwd|auth(?!ors?(?![a-z]))|credential"
@@ -75,12 +76,7 @@ def known_secrets(config: AgentConfig, settings: Settings, api_key: str | None) 
     found += _in_database_url(process.database_url or "")
     found += [os.environ.get("PGPASSWORD")] if process.database_url else []
     # As loaded too: the YAML's text keeps a value that Python has since replaced.
-    for values in (source_of(config).loaded, config.model_dump(mode="json")):
-        for key, value in leaves(values):
-            if isinstance(value, str) and (is_opaque(key) or key.endswith(("base_url", "endpoint"))):
-                found += [_without_scheme(value)] if is_credential_key(key) else _in_url(value)
-            elif isinstance(value, str) and _BODY_CREDENTIAL.fullmatch(key):
-                found.append(_without_scheme(value))
+    found += [*configured_secrets(config.source.loaded), *configured_secrets(config.model_dump(mode="json"))]
     for name, value in passed_variables(config, settings).items():
         if is_credential_variable(name, value) or is_secret_setting(name, value):
             found += [value, *_in_url(value)]
@@ -88,6 +84,15 @@ def known_secrets(config: AgentConfig, settings: Settings, api_key: str | None) 
         # A command may find one in a file. Masking a password such as `postgres` would spoil ordinary text.
         found += [v for name, v in os.environ.items() if is_token(v) and is_credential_variable(name, v)]
     return {secret.strip() for secret in found if secret}
+
+
+def configured_secrets(values: Mapping[str, object]) -> Iterator[str]:
+    for key, value in leaves(values):
+        if isinstance(value, str) and (is_opaque(key) or key.endswith(("base_url", "endpoint"))):
+            yield from [_without_scheme(value)] if is_credential_key(key) else _in_url(value)
+            yield from _in_database_url(value)
+        elif isinstance(value, str) and _BODY_CREDENTIAL.fullmatch(key):
+            yield _without_scheme(value)
 
 
 def passed_variables(config: AgentConfig, settings: Settings) -> dict[str, str]:

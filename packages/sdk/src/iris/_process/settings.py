@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_settings import EnvSettingsSource, SettingsError
 
-from iris._assembly.adapters import file_documents
 from iris._loading.paths import absolute
 from iris._loading.problems import explain_errors
-from iris._process.config import Config
+from iris._process.config import Config, ConfigValues
 from iris._process.providers import key_for
 from iris._process.variables import Variables, environment_variables, read_dotenv
+from iris_documents import FileDocuments
 from iris_domain.config.origins import OriginKind, ValueOrigin, leaves
 from iris_domain.config.source import KeyLines
 from iris_domain.errors import ConfigProblem, IrisConfigError
@@ -64,7 +64,7 @@ def current_settings() -> Settings:
 
 def _read(env_file: str | None, arguments: dict[str, Any]) -> Settings:
     path = None if env_file is None else absolute(env_file)
-    dotenv = read_dotenv(file_documents().read(path, kind="dotenv")) if path else {}
+    dotenv = read_dotenv(FileDocuments().read(path, kind="dotenv")) if path else {}
     values: dict[str, Any] = {}
     origins: dict[str, ValueOrigin] = {}
     environment = environment_variables(named=lambda name: name.startswith(_PREFIX))
@@ -75,10 +75,10 @@ def _read(env_file: str | None, arguments: dict[str, Any]) -> Settings:
             _overlay(values, origins, layer, variable.origin)
     explicit = {name: _as_plain(value) for name, value in arguments.items()}
     _overlay(values, origins, explicit, ValueOrigin(kind=OriginKind.PYTHON))
-    config = Config.__new__(Config)
     try:
-        # Only the validation: `Config(...)` would read the environment again, and slowly.
-        BaseModel.__init__(config, **values)
+        # `Config(...)` would read the environment again, and slowly.
+        checked = ConfigValues.model_validate(values)
+        config = Config.model_construct(checked.model_fields_set, **dict(checked))
         return Settings(config, origins, path, dotenv)
     except ValidationError as error:
         problems = explain_errors(error, Config, KeyLines())

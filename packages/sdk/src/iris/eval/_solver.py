@@ -17,13 +17,13 @@ from iris.eval._attempt import Attempt
 from iris.eval._conversion import model_usage, run_input
 from iris.eval._sample_run import SampleRun, save_sample_run
 from iris.eval._workspace import FOLDER_PREFIX, SourceWorkspace
-from iris.harness._arguments import checked
 from iris.harness._injection import Injected, container_with
 from iris.harness._runner import AgentRunner
 from iris.store import InMemoryStore
 from iris_domain.config.agent import AgentConfig
 from iris_domain.errors import IrisConfigError, IrisError, IrisInputError
 from iris_domain.runs import AgentRunRequest, RunLimits, RunResult, StopReason
+from iris_runtime.arguments import checked
 
 _POLICIES = ("reject", "approve")
 _ITERABLES = ("tools", "hooks", "tool_middlewares", "listeners")

@@ -10,9 +10,9 @@ from iris._assembly.container import Container, inject
 from iris._loading.agent_files import AgentFiles
 from iris._loading.paths import AgentPaths, absolute
 from iris_disk.private_files import PrivateFiles, is_store_file
-from iris_domain.config.access import SessionBackend, SessionConfig
-from iris_domain.config.agent import AgentConfig, source_of
-from iris_domain.config.long_term import MemoryConfig
+from iris_domain.config.access import SessionConfig
+from iris_domain.config.agent import AgentConfig
+from iris_domain.config.features import MemoryBackend, MemoryConfig
 from iris_domain.errors import ConfigProblem, IrisConfigError, IrisInputError
 from iris_domain.ports.documents import Documents
 from iris_domain.ports.store import Store
@@ -28,7 +28,7 @@ class SourceWorkspace:
     """The workspace that the YAML names. It is only ever read."""
 
     def __init__(self, config: AgentConfig, path: Path, store: Store, documents: Documents | None) -> None:
-        container = Container()
+        container, config = Container(), _with_private_storage(config)
         inject(container, config=config, paths=AgentPaths.of(config, path), store=store, documents=documents)
         files, boundaries = container.files(), container.boundaries()
         if problems := [*files.problems, *_shared_memory_problems(files)]:
@@ -52,9 +52,6 @@ class SourceWorkspace:
             "permissions": config.permissions.model_copy(update={"workspace": str(workspace)}),
             "memory": config.memory.model_copy(update=memory if config.memory.enabled else {}),
         }
-        if config.session.backend is SessionBackend.POSTGRES:
-            # Memory would be kept in that database, where the real agent's is.
-            changes["session"] = SessionConfig()
         for key, part in (("prompts", config.prompts), ("skills", config.skills)):
             # `../skills` is not beside the copy.
             if part and not (root := absolute(part.root, self._root)).is_relative_to(self._root):
@@ -99,6 +96,13 @@ def _is_left_out(entry: Path) -> bool:
     return any(map(entry.match, _LEFT_OUT)) or (entry / "pyvenv.cfg").exists()
 
 
+def _with_private_storage(config: AgentConfig) -> AgentConfig:
+    """Or a sample's memory would be kept where the real agent's is."""
+    memory = config.memory.model_copy(update={"backend": MemoryBackend.AUTO, "options": {}})
+    session = config.session if config.session.is_local else SessionConfig()
+    return config.model_copy(update={"memory": memory, "session": session})
+
+
 def _add_file(workspace: Path, name: str, content: bytes) -> None:
     path = absolute(workspace / name)
     if not path.parent.resolve().is_relative_to(workspace):
@@ -113,14 +117,18 @@ def _shared_memory_problems(files: AgentFiles) -> Iterator[ConfigProblem]:
     """A subagent's YAML is read as it is, so its memory can't be moved."""
     for child in files.children.values():
         memory = child.config.memory
-        if memory.enabled and child.config.session.backend is SessionBackend.POSTGRES:
-            yield source_of(child.config).keys.problem(
-                "session.backend", "would have memory shared by all samples. Leave it to the parent's."
+        is_local = {
+            "session.backend": child.config.session.is_local,
+            "memory.backend": memory.backend in (MemoryBackend.AUTO, MemoryBackend.SQLITE),
+        }
+        for key in (key for key in is_local if memory.enabled and not is_local[key]):
+            yield child.config.source.keys.problem(
+                key, "would have memory shared by all samples. Leave it to the parent's."
             )
         for key, given in (("memory.path", memory.path), ("memory.root", memory.root)):
             place = absolute(given, child.paths.workspace)
             stays_behind = absolute(given, child.paths.workspace / "moved") == place
             if memory.enabled and (stays_behind or not place.is_relative_to(files.paths.workspace)):
-                yield source_of(child.config).keys.problem(
+                yield child.config.source.keys.problem(
                     key, "would be shared by all samples. Make it a relative path inside the workspace."
                 )

@@ -2,97 +2,95 @@
 
 from typing import TYPE_CHECKING
 
-from iris._lazy import importing_in_bulk, lazy_exports
-
-with importing_in_bulk():
-    from iris.harness._activations import StreamItem
-    from iris.harness._reader import RunReader
-    from iris.harness._runner import AgentRunner
-    from iris_domain.config.origins import OriginKind, ValueOrigin
-    from iris_domain.documents import SourceDocument
-    from iris_domain.goals import Goal, GoalStatus
-    from iris_domain.interactions import (
-        Answer,
-        Approve,
-        Grant,
-        InteractionKind,
-        PendingInteraction,
-        Reject,
-        Response,
-    )
-    from iris_domain.journal.events import (
-        ActivationCause,
-        ActivationPaused,
-        ActivationStarted,
-        CancelRequested,
-        CompactionFailed,
-        ConfigurationApplied,
-        ContextCompacted,
-        ContextTrimmed,
-        EndingNoted,
-        Event,
-        GoalChanged,
-        GrantsWithdrawn,
-        InputSteered,
-        InteractionRequested,
-        InteractionResolved,
-        ModelFailed,
-        ModelReplied,
-        OutputRejected,
-        OverviewEntered,
-        ReminderAdded,
-        RunFinished,
-        RunQueued,
-        RunStarted,
-        SourceAdopted,
-        SubagentReturned,
-        SubagentStarted,
-        ToolClaimed,
-        ToolFeedback,
-        ToolFinished,
-    )
-    from iris_domain.messages import Artifact
-    from iris_domain.model.reply import ModelRetrying, ReasoningDelta, TextDelta, Usage
-    from iris_domain.provenance.configuration import (
-        Dependency,
-        DependencyOrigin,
-        EffectiveConfiguration,
-        SkillEntry,
-        SourceCompleteness,
-    )
-    from iris_domain.runs import (
-        AgentRunRequest,
-        Run,
-        RunError,
-        RunLimits,
-        RunPhase,
-        RunResult,
-        SessionDeletion,
-        StopReason,
-    )
+from iris._lazy import lazy_exports
+from iris.harness._reader import RunReader
+from iris.harness._runner import AgentRunner
+from iris_domain.config.origins import OriginKind, ValueOrigin
+from iris_domain.documents import SourceDocument
+from iris_domain.goals import Goal, GoalStatus
+from iris_domain.interactions import (
+    Answer,
+    Approve,
+    Grant,
+    InteractionKind,
+    PendingInteraction,
+    Reject,
+    Response,
+)
+from iris_domain.journal.events import (
+    ActivationCause,
+    ActivationPaused,
+    ActivationStarted,
+    CancelRequested,
+    CompactionFailed,
+    ConfigurationApplied,
+    ContextCompacted,
+    ContextTrimmed,
+    EndingNoted,
+    Event,
+    GoalChanged,
+    GrantsWithdrawn,
+    InputSteered,
+    InteractionRequested,
+    InteractionResolved,
+    ModelFailed,
+    ModelReplied,
+    OutputRejected,
+    OverviewEntered,
+    ReminderAdded,
+    RunFinished,
+    RunQueued,
+    RunStarted,
+    SourceAdopted,
+    SubagentReturned,
+    SubagentStarted,
+    ToolClaimed,
+    ToolFeedback,
+    ToolFinished,
+)
+from iris_domain.messages import Artifact
+from iris_domain.model.reply import ModelRetrying, ReasoningDelta, TextDelta, Usage
+from iris_domain.provenance.configuration import (
+    Dependency,
+    DependencyOrigin,
+    EffectiveConfiguration,
+    SkillEntry,
+    SourceCompleteness,
+)
+from iris_domain.runs import (
+    AgentRunRequest,
+    Run,
+    RunError,
+    RunLimits,
+    RunPhase,
+    RunResult,
+    SessionDeletion,
+    StopReason,
+)
+from iris_runtime.service import StreamItem
 
 if TYPE_CHECKING:
-    from iris.harness._goals import GoalControl
-    from iris.harness._maintenance import MaintenanceCoordinator
-    from iris.harness._session_manager import SessionManager
-    from iris.harness._submissions import InputUndelivered, Submission
-    from iris_domain.checklists import Checklist, Todo, TodoStatus
-    from iris_domain.maintenance_reports import MaintenanceReport
     from iris_domain.provenance.differences import Change
     from iris_domain.provenance.reports import ReplayReport, RunExplanation, StepContext, StepExplanation
     from iris_domain.revisions import Revision
+    from iris_runtime.features.checklists.markdown import Checklist, Todo, TodoStatus
+    from iris_runtime.features.goals.control import GoalControl
+    from iris_runtime.features.learning.coordinator import MaintenanceCoordinator
+    from iris_runtime.features.learning.reports import MaintenanceReport
+    from iris_runtime.sessions.manager import SessionManager
+    from iris_runtime.sessions.submissions import InputUndelivered, Submission
 else:
     __getattr__ = lazy_exports(
         __name__,
         {
-            "MaintenanceCoordinator": "iris.harness._maintenance",
-            "MaintenanceReport": "iris_domain.maintenance_reports",
+            "MaintenanceCoordinator": "iris_runtime.features.learning.coordinator",
+            "MaintenanceReport": "iris_runtime.features.learning.reports",
             "Revision": "iris_domain.revisions",
-            "GoalControl": "iris.harness._goals",
-            "SessionManager": "iris.harness._session_manager",
-            **dict.fromkeys(("InputUndelivered", "Submission"), "iris.harness._submissions"),
+            "GoalControl": "iris_runtime.features.goals.control",
+            "SessionManager": "iris_runtime.sessions.manager",
+            **dict.fromkeys(("InputUndelivered", "Submission"), "iris_runtime.sessions.submissions"),
             "Change": "iris_domain.provenance.differences",
-            **dict.fromkeys(("Checklist", "Todo", "TodoStatus"), "iris_domain.checklists"),
+            **dict.fromkeys(("Checklist", "Todo", "TodoStatus"), "iris_runtime.features.checklists.markdown"),
             **dict.fromkeys(
                 ("ReplayReport", "RunExplanation", "StepContext", "StepExplanation"),
                 "iris_domain.provenance.reports",

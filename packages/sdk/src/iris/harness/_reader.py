@@ -4,13 +4,13 @@ import os
 from datetime import datetime
 from typing import TYPE_CHECKING, overload
 
-from iris.harness._arguments import check_count, check_id, checked
 from iris_domain.errors import IrisInputError
 from iris_domain.interactions import Grant
 from iris_domain.journal.events import Event
 from iris_domain.messages import Artifact, Message
 from iris_domain.ports.store import RunQuery, RunRow, Store
 from iris_domain.runs import Run, RunPhase, RunResult
+from iris_runtime.arguments import check_count, check_id, checked
 from iris_runtime.journal import reader
 from iris_runtime.journal.archive import read_messages
 from iris_runtime.journal.opening import open_conversation

@@ -1,0 +1,116 @@
+"""How a feature takes part in an agent. The loop knows features only through this."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from iris_domain.cleaning import Cleaner
+from iris_domain.config.agent import AgentConfig
+from iris_domain.context import ContextContribution
+from iris_domain.documents import SourceDocument
+from iris_domain.errors import ConfigProblem
+from iris_domain.journal.fold import Conversation
+from iris_domain.ports.clock import Clock
+from iris_domain.ports.documents import ConfigEditor, Documents
+from iris_domain.ports.memory import MemoryStore
+from iris_domain.ports.store import Store
+from iris_domain.ports.tools import ToolSource
+from iris_domain.provenance.configuration import SkillEntry
+from iris_runtime.context.templates import PromptSet
+from iris_runtime.journal.run_journal import Journal
+from iris_runtime.journal.writer import Publish, Writer
+from iris_runtime.tools.deciding import TimedDecider
+
+Resolve = Callable[[str], Path]
+
+
+@dataclass(frozen=True)
+class Parts:
+    """What features are built from. Those that are functions are made only when they are asked for."""
+
+    config: AgentConfig
+    workspace: Path
+    resolve: Resolve
+    """A path as the configuration writes it, from the workspace."""
+    store: Store
+    clock: Clock
+    cleaner: Cleaner
+    prompts: PromptSet
+    documents: Documents
+    state_files: Documents
+    """What is written through this is hidden from tools, git and other accounts."""
+    memory_pages: Documents
+    lock: Callable[[Path, str], AbstractContextManager[None]]
+    skills: Sequence[SkillEntry]
+    read_skill: Callable[[Path], SourceDocument]
+    memory_store: Callable[[], MemoryStore]
+    recall_decider: Callable[[], TimedDecider | None]
+    config_editor: Callable[[], ConfigEditor]
+
+    def writer(self, session_id: str, version: int, run_id: str = "") -> Writer:
+        return Writer(self.store, self.clock, session_id, version, run_id)
+
+
+class Boundaries(NamedTuple):
+    hidden: tuple[Path, ...] = ()
+    """Files that no tool may read."""
+    hidden_folders: tuple[Path, ...] = ()
+    guarded: tuple[Path, ...] = ()
+    """Files and folders that no tool may change unasked."""
+
+
+class NextInput(NamedTuple):
+    text: str
+    fields: Mapping[str, object]
+    """For the run's `RunStarted`."""
+    still_holds: Callable[[Conversation], bool]
+    """Asked of the very version that the run would begin at."""
+
+
+class Feature:
+    """Override what the feature needs."""
+
+    name: ClassVar[str]
+    if_off: ClassVar[str]
+    """The error for a host that asks for it."""
+    tools: Sequence[ToolSource] = ()
+    described_tools: Sequence[ToolSource] = ()
+    """Tools that a description lists among the adapters. They come before the YAML's Python tools."""
+
+    def __init__(self, parts: Parts) -> None:
+        self.parts = parts
+
+    @staticmethod
+    def boundaries(config: AgentConfig, resolve: Resolve) -> Boundaries:
+        """Asked before any is built, since a parent's tools must keep to its children's too."""
+        return Boundaries()
+
+    def problems(self) -> Iterable[ConfigProblem]:
+        return ()
+
+    def system_text(self) -> str:
+        return ""
+
+    async def stage_context(self, journal: Journal) -> None:
+        """Stage what requests carry until the next compaction. Asked before each, and after a compaction."""
+
+    async def contribute(self, journal: Journal) -> Sequence[ContextContribution]:
+        """What follows the history, in this step only."""
+        return ()
+
+    async def reminder(self, journal: Journal) -> str | None:
+        """Asked when the model has answered. Only the first in a run is used."""
+        return None
+
+    async def wants_a_run(self, session_id: str) -> bool:
+        """Asked by a `SessionManager` that has no input. It then recovers a run, or asks for `next_input`."""
+        return False
+
+    async def next_input(self, session_id: str, publish: Publish) -> NextInput | None:
+        return None
+
+    async def erase(self, session_id: str) -> Sequence[str]:
+        """Remove what is kept of a conversation outside the store. Returns the memory items that remain."""
+        return ()

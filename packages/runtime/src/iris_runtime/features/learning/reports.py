@@ -1,0 +1,65 @@
+"""What a cycle of maintenance did."""
+
+from collections.abc import Sequence
+
+from iris_domain.journal.base import Event
+from iris_domain.journal.maintenance import (
+    ChangeProposed,
+    ChangeSettled,
+    CycleFinished,
+    MaterialObserved,
+    OperationFailed,
+)
+from iris_domain.memory import MemoryItem
+from iris_domain.model.reply import Usage
+from iris_domain.revisions import Revision
+from iris_domain.values import Frozen
+
+_EDITED = "Something that it would have changed had been edited meanwhile, and was left alone."
+
+
+class MaintenanceReport(Frozen):
+    agent_id: str
+    resource: str
+    is_busy: bool
+    """Someone else was at work on it."""
+    runs: tuple[str, ...]
+    """Those that it finished learning from."""
+    items: tuple[MemoryItem, ...]
+    revisions: tuple[Revision, ...]
+    problems: tuple[str, ...]
+    usage: Usage
+
+
+def report_of(
+    agent_id: str, resource: str, events: Sequence[Event], *, is_busy: bool, problem: str | None
+) -> MaintenanceReport:
+    runs, items, revisions, problems = list[str](), list[MemoryItem](), list[Revision](), list[str]()
+    proposal, usage = ChangeProposed(), Usage()
+    for event in events:
+        match event:
+            case MaterialObserved():
+                runs += (material.run_id for material in event.material if material.upto is None)
+            case ChangeProposed():
+                proposal = event
+            case ChangeSettled(applied=True):
+                runs += (material.run_id for material in proposal.material if material.upto is None)
+                items += proposal.items
+                revisions += (one for one in proposal.revisions if one.revision_id not in event.skipped)
+                problems += [_EDITED] if event.skipped else []
+            case ChangeSettled():
+                problems.append(_EDITED)
+            case OperationFailed():
+                problems.append(f"{event.operation}: {event.problem}")
+            case CycleFinished():
+                usage = event.usage
+    return MaintenanceReport(
+        agent_id=agent_id,
+        resource=resource,
+        is_busy=is_busy,
+        runs=tuple(runs),
+        items=tuple(items),
+        revisions=tuple(revisions),
+        problems=(*problems, *filter(None, [problem])),
+        usage=usage,
+    )

@@ -1,1 +1,0 @@
-"""Learning from finished runs, between runs."""

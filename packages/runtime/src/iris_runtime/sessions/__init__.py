@@ -1,0 +1,1 @@
+"""Whole conversations: feeding one with input, forking it and deleting it."""

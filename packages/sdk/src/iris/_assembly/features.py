@@ -1,0 +1,22 @@
+"""The table of features. Each is imported only for an agent that turns it on."""
+
+from collections.abc import Callable
+from pkgutil import resolve_name
+
+from iris_domain.config.agent import AgentConfig
+from iris_runtime.features.base import Feature
+
+# In the order in which requests carry their tools and their context.
+_FEATURES: dict[str, Callable[[AgentConfig], bool]] = {
+    "skills:Skills": lambda config: bool(config.skills and config.skills.enabled),
+    "memory:MemoryFeature": lambda config: config.memory.enabled,
+    "goals:Goals": lambda config: config.goal.enabled,
+    "checklists:Checklists": lambda config: config.todo.enabled,
+    "learning:Learning": lambda config: config.evolution.enabled or config.memory.generation.enabled,
+}
+
+
+def features_of(config: AgentConfig) -> list[type[Feature]]:
+    return [
+        resolve_name(f"iris_runtime.features.{name}") for name, is_on in _FEATURES.items() if is_on(config)
+    ]
