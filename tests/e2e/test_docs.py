@@ -48,6 +48,7 @@ FIRST_REPLIES = {
         call("write_todos", todos=[{"text": "Book the van", "status": "done"}]),
         call("report_goal", status="complete"),
     ],
+    "tutorial.md": [call("read_file", file_path="notes.md"), "A date.", call("refund", order=7, euros=25)],
     "tools.md": [call("find_order", number=7)],
     "recovery.md": [
         call("ask_question", question="Which currency?"),

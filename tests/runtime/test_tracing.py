@@ -252,10 +252,11 @@ async def test_with_no_endpoint_it_warns_and_with_no_extra_it_says_what_to_insta
 
 
 @extras
-def test_with_tracing_off_opentelemetry_is_not_imported(agents, collector):
+def test_with_tracing_off_opentelemetrys_sdk_is_not_imported(agents, collector):
     agents.server.add("done")
     variables = environment(PYTHONPROFILEIMPORTTIME="1")
     done = subprocess.run(
         [*IRIS, "run", agents.declare(), "go"], env=variables, capture_output=True, text=True
     )
-    assert done.stdout == "done\n" and "opentelemetry" not in done.stderr and collector.bodies == []
+    # FastAPI, where it is installed, imports OpenTelemetry's light API.
+    assert done.stdout == "done\n" and "opentelemetry.sdk" not in done.stderr and collector.bodies == []

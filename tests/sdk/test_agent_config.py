@@ -24,6 +24,9 @@ def test_every_top_level_key_has_its_default(parse):
         for stage in ("flush", "dream")
         for way, size in (("input", 32000), ("output", 4000))
     }
+    for section in ("model", "session", "command", "memory", "observability", "speech"):
+        assert config[section].pop("options") == {}
+    assert (config["memory"].pop("backend"), config["observability"].pop("exporter")) == ("auto", "otlp")
     assert config == {
         "name": "a",
         "model": {

@@ -372,7 +372,7 @@ async def test_a_cancelled_sample_ends_in_good_order(agents, evaluate, cause):
         await command_is_running()
         if cause == "time limit":
             # Brought forward, so that the test depends on no duration.
-            limits[0]._cancel_scope.deadline = anyio.current_time()
+            limits[0]._cancel_scope.deadline = anyio.current_time()  # noqa: SLF001 - Inspect's
         elif cause == "interrupt":
             group.cancel_scope.cancel()
 

@@ -21,7 +21,7 @@ sys.modules["docker"] = None
 from iris_docker import DockerCommandEnv
 from iris_domain.config.access import DockerConfig
 missing = pathlib.Path("missing")
-env = DockerCommandEnv(DockerConfig(), missing, read_only=False, hidden=[], guarded=[], holders=None)
+env = DockerCommandEnv(DockerConfig(), missing)
 asyncio.run(env.aclose())
 print(env.info.python)
 """

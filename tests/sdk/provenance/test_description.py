@@ -159,7 +159,7 @@ def test_dependencies_give_each_ports_real_type_and_whether_it_was_injected(agen
 
     agents.declare(tools={"builtin": ["file.read"]})
     runner = agents.runner(model_client=ScriptedModel(), store=None, clock=FastClock(), tools=[ping, pong])
-    assert [tuple(dict(d).values()) for d in runner.describe_configuration().dependencies] == [
+    assert [(d.kind, d.type_name, d.origin) for d in runner.describe_configuration().dependencies] == [
         ("store", "iris_sqlite.SQLiteStore", "configured"),
         ("model_client", "iris.ScriptedModel", "injected"),
         ("documents", "iris_documents.FileDocuments", "configured"),

@@ -35,12 +35,12 @@ def call_factory(
     """What it returns must have these members."""
     try:
         made = factory(**deepcopy(options))
+        lacking = [name for name in members if not hasattr(made, name)]
     except (Exception, SystemExit) as error:
         raise IrisConfigError(keys.problem(key, f"the factory failed: {describe_exception(error)}")) from None
     if inspect.iscoroutine(made):
         made.close()
         raise IrisConfigError(keys.problem(key, "the factory must not be async. Connect at the first use."))
-    lacking = [name for name in members if not (hasattr(type(made), name) or hasattr(made, name))]
     if lacking or isinstance(made, type):
         wanted = (
             "a function" if lacking == ["__call__"] else f"an object with {', '.join(lacking or members)}"

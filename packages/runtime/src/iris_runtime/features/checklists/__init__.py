@@ -7,16 +7,14 @@ from pathlib import Path
 
 from pydantic import Field
 
-from iris_domain.cleaning import MASK, Cleaner
+from iris_domain.cleaning import MASK
 from iris_domain.config.features import TODO_FOLDER
 from iris_domain.config.fields import Section
 from iris_domain.context import ContextContribution
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError, IrisConflictError, IrisToolError
-from iris_domain.ports.documents import Documents
 from iris_domain.state_files import checklist_name
 from iris_domain.tools import ToolContext, ToolResult
-from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import estimate_text
 from iris_runtime.features.base import Feature, Parts
 from iris_runtime.features.checklists.markdown import (

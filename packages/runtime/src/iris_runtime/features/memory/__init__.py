@@ -8,8 +8,6 @@ from iris_domain.errors import ConfigProblem
 from iris_domain.journal.events import OverviewEntered
 from iris_domain.memory import MemoryItem, readable_namespaces
 from iris_domain.state_files import database_files
-from iris_runtime.agent import Agent
-from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import estimate_text, fitting_chars
 from iris_runtime.features.base import Boundaries, Feature, Parts, Resolve
 from iris_runtime.features.memory.markdown_copy import MarkdownCopy
