@@ -16,6 +16,7 @@ from support.command_line import environment, iris
 from support.mcp_servers import public_entry
 from support.postgres import fresh_database
 from support.tavily_server import Page, TavilyServer
+from support.terminal import Terminal
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -115,6 +116,11 @@ def test_the_examples_work(page, tmp_path, model_server, tavily):
                 output += run(command, int(line.partition("# exits ")[2] or 0))
         elif language == "text":
             assert body.rstrip() in output
+        elif page.name == "tutorial.md":
+            with Terminal(*shlex.split(body)[1:], cwd=tmp_path, **variables) as terminal:
+                terminal.wait_for("Approve this?")
+                terminal.type("y\r")
+                assert terminal.exit_status() == 0 and "Refunded 25" in str(model_server.requests[-1])
         else:
             assert language == "bash" and page.name in (
                 "README.md",

@@ -10,12 +10,12 @@ from support.command_line import IRIS, environment
 
 
 class Terminal:
-    def __init__(self, *arguments, rows=80, columns=100):
+    def __init__(self, *arguments, rows=80, columns=100, cwd=None, **variables):
         self.raw, self._screen = b"", pyte.Screen(columns, rows)
         self._stream = pyte.ByteStream(self._screen)
         command, *rest = map(str, [*IRIS, *arguments])
-        variables = environment(TERM="xterm", COLUMNS=str(columns), LANG="C.UTF-8")
-        self._process = pexpect.spawn(command, rest, env=variables, dimensions=(rows, columns))
+        variables = environment(**variables | {"TERM": "xterm", "COLUMNS": str(columns), "LANG": "C.UTF-8"})
+        self._process = pexpect.spawn(command, rest, cwd=cwd, env=variables, dimensions=(rows, columns))
         self._process.delaybeforesend = None
         self._screen.write_process_input = self._process.send
 
