@@ -9,7 +9,7 @@ import pytest
 from iris_domain.errors import IrisConfigError
 from iris_embeddings import EmbeddingDecider
 from iris_embeddings.layout import needed_files, read_layout
-from iris_embeddings.ranker import unknown_text_scores
+from iris_embeddings.unknown_text import unknown_text_scores
 
 BARE = {"onnx/model.onnx": "", "tokenizer.json": ""}
 
