@@ -1,4 +1,4 @@
-"""The `ModelClient` that speaks to OpenAI-compatible servers by itself."""
+"""The `ModelClient` that speaks to Anthropic and to OpenAI-compatible servers by itself."""
 
 import asyncio
 import ssl
@@ -20,10 +20,9 @@ from iris_network.certificates import trusted_certificates
 from iris_network.proxies import proxy_for
 from iris_wire import failures
 from iris_wire.decoder import BodyDecoder
-from iris_wire.headers import json_headers
 from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, IDLE_SECONDS, MAX_ERROR_BYTES
 from iris_wire.per_loop import PerLoop
-from iris_wire.protocols import PROTOCOLS
+from iris_wire.protocols import protocol_for
 
 
 class _Route(NamedTuple):
@@ -39,7 +38,7 @@ class DirectModelClient:
 
     def __init__(self, endpoint: ModelEndpoint) -> None:
         self._endpoint = endpoint
-        self._protocol = PROTOCOLS[endpoint.api_style]
+        self._protocol = protocol_for(endpoint)
         self._sessions = PerLoop(_open_session)
 
     async def complete(self, request: ModelRequest, on_delta: DeltaSink | None = None) -> ModelReply:
@@ -61,7 +60,7 @@ class DirectModelClient:
         base = urlsplit(self._endpoint.base_url)
         url = self._endpoint.address + self._protocol.path + (f"?{base.query}" if base.query else "")
         tls = trusted_certificates() if base.scheme == "https" else True
-        return _Route(url, json_headers(self._endpoint), proxy_for(url), tls)
+        return _Route(url, self._protocol.headers(self._endpoint), proxy_for(url), tls)
 
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         session = await self._sessions.get()

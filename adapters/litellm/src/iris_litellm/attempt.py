@@ -17,21 +17,27 @@ from iris_litellm.exchange import NO_KEY, Answered, Exchange
 from iris_litellm.library import load_openai_tokenizer
 from iris_litellm.translated import LiteLLMError, litellm_call, model_error, read_result
 from iris_network.proxies import needs_bypass
+from iris_wire.body import merge_fields, output_limit
 from iris_wire.decoder import BodyDecoder
 from iris_wire.fields import JsonObject, parse_object
 from iris_wire.protocols import PROTOCOLS
 
 # LiteLLM takes an HTTP client for these, and for any Responses endpoint. Other vendors' handlers differ.
-_ANSWER_AS_OPENAI = ("openai", "deepseek", "openrouter")
+_ANSWER_AS_OPENAI = ("openai", "deepseek", "openrouter", "groq", "mistral", "cerebras")
 _ANSWER_IN_OWN_FORMAT = ("anthropic", "gemini", "ollama_chat")
 _HOST_NO_OPENAI_MODELS = ("anthropic", "gemini")
+# Anthropic's own SDK streams whatever may be longer.
+_UNSTREAMED_TOKENS = 21_333
 
 
 class Attempt:
     def __init__(self, endpoint: ModelEndpoint, request: ModelRequest, on_delta: DeltaSink | None) -> None:
         self._vendor = endpoint.litellm_provider
         self._request = request
-        self._streamed = on_delta is not None
+        is_long = (
+            endpoint.vendor.needs_output_limit and (output_limit(endpoint, request) or 0) > _UNSTREAMED_TOKENS
+        )
+        self._streamed = on_delta is not None or is_long
         # Where a vendor has no /responses, LiteLLM serves it by way of Chat Completions. So does this.
         self._responses = endpoint.api_style is ApiStyle.RESPONSES and self._vendor_has_responses()
         style = ApiStyle.RESPONSES if self._responses else ApiStyle.CHAT_COMPLETIONS
@@ -78,11 +84,12 @@ class Attempt:
     async def _ask_over(self, pool: httpx.AsyncClient, decoder: BodyDecoder | None) -> ModelReply:
         # LiteLLM would only pretend to stream from a model that is not in its tables.
         really_streamed = {"stream": True} if decoder and self._streamed else {}
-        exchange = Exchange(self._as_spoken, pool, self._request.extra_body | really_streamed, decoder)
+        extra = merge_fields(_window_fields(self._endpoint), self._request.extra_body | really_streamed)
+        exchange = Exchange(self._as_spoken, pool, extra, decoder)
         address = self._endpoint.base_url and self._endpoint.address
         async with httpx.AsyncClient(transport=exchange, trust_env=False) as http:
             try:
-                return await self._ask(api_base=address, client=self._wrapped(http, address))
+                return exchange.judged(await self._ask(api_base=address, client=self._wrapped(http, address)))
             except Answered as answered:
                 return answered.reply
             except LiteLLMError:
@@ -113,6 +120,17 @@ class Attempt:
         if self._vendor == "ollama_chat":
             _adapt_to_ollama(arguments)
         return arguments | {"api_key": self._api_key, "timeout": TIMEOUT, "num_retries": 0, "max_retries": 0}
+
+
+def _window_fields(endpoint: ModelEndpoint) -> JsonObject:
+    """Untold, Ollama takes a small window, and drops the oldest messages without a word."""
+    if endpoint.vendor.window is None:
+        return {}
+    return {
+        "options": {"num_ctx": endpoint.context_window or endpoint.vendor.window},
+        "truncate": False,
+        "shift": False,
+    }
 
 
 def _adapt_to_ollama(arguments: JsonObject) -> None:

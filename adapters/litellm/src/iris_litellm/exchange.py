@@ -5,6 +5,7 @@ reasons and call ids. Here, what the server really said is still to be had.
 """
 
 import asyncio
+import re
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,17 +14,19 @@ import httpx
 
 from iris_domain.errors import IrisModelError, describe_exception
 from iris_domain.model.endpoint import ModelEndpoint
-from iris_domain.model.reply import ModelReply
+from iris_domain.model.reply import FinishReason, ModelReply
 from iris_litellm.connections import TIMEOUT
 from iris_wire import failures
 from iris_wire.body import encode, merge_fields
 from iris_wire.decoder import BodyDecoder
+from iris_wire.endings import finish_reason
 from iris_wire.fields import JsonObject, parse_object
 from iris_wire.headers import configured_headers, json_headers
 from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, MAX_ERROR_BYTES
 
 NO_KEY = "iris-has-no-key"
 """Given to LiteLLM in place of no key, which it would look for in the environment."""
+_FINISH = re.compile(rb'"(?:finishReason|stop_reason)"\s*:\s*"(\w{1,60})"')
 
 
 class Answered(BaseException):
@@ -49,6 +52,7 @@ class Exchange(httpx.AsyncBaseTransport):
         self._decoder = decoder
         self._response: httpx.Response | None = None
         self.failure: Exception | None = None
+        self._finish = ""
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         if self.failure:
@@ -64,6 +68,11 @@ class Exchange(httpx.AsyncBaseTransport):
         except Exception as error:
             self.failure = error
             raise
+
+    def judged(self, reply: ModelReply) -> ModelReply:
+        """By the vendor's own finish reason. LiteLLM makes `stop` of one that it doesn't know."""
+        reason = finish_reason(self._endpoint, self._finish or "stop")
+        return reply if reason is FinishReason.STOP else reply.model_copy(update={"finish_reason": reason})
 
     async def aclose(self) -> None:
         if self._response:
@@ -89,7 +98,11 @@ class Exchange(httpx.AsyncBaseTransport):
             return json_headers(self._endpoint)
         headers = {name: value for name, value in request.headers.items() if NO_KEY not in value}
         headers.pop("content-length", None)
-        return headers | configured_headers(self._endpoint)
+        configured = configured_headers(self._endpoint)
+        if "anthropic-beta" in headers and "anthropic-beta" in configured:
+            betas = f"{headers['anthropic-beta']},{configured['anthropic-beta']}".replace(" ", "").split(",")
+            configured["anthropic-beta"] = ",".join(dict.fromkeys(betas))
+        return headers | configured
 
     async def _send(self, request: httpx.Request) -> httpx.Response:
         try:
@@ -128,8 +141,11 @@ class Exchange(httpx.AsyncBaseTransport):
         return decoder.reply()
 
     async def _relay(self, response: httpx.Response) -> AsyncIterator[bytes]:
+        tail = b""
         try:
             async for chunk in response.aiter_bytes():
+                for found in _FINISH.findall(tail := tail[-100:] + chunk):
+                    self._finish = found.decode()
                 yield chunk
         except httpx.HTTPError as error:
             self.failure = self._broken(error)

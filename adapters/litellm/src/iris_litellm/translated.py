@@ -17,6 +17,7 @@ from iris_wire.fields import JsonObject, as_count, as_object, as_objects, as_tex
 from iris_wire.reader import ReplyReader
 
 _LABELS = re.compile(r"litellm\.\w+: ")
+_ADVICE = re.compile(r"To drop|[^.]*drop_params")
 # A chain of causes may be a loop.
 _MAX_CAUSES = 20
 
@@ -76,7 +77,10 @@ def model_error(endpoint: ModelEndpoint, error: BaseException) -> IrisModelError
         return failures.timed_out(endpoint)
     if isinstance(error, litellm.exceptions.MidStreamFallbackError) and status != 429:
         return failures.interrupted(endpoint, text)
-    if not status or isinstance(error, litellm.exceptions.UnsupportedParamsError):
+    if isinstance(error, litellm.exceptions.UnsupportedParamsError):
+        # The rest is advice on LiteLLM's own settings, which no YAML can follow.
+        return failures.unsupported(endpoint, _ADVICE.split(text)[0])
+    if not status:
         return failures.unsendable(endpoint, text or type(error).__name__)
     headers = getattr(error, "litellm_response_headers", None) or {}
     if not headers and status not in (401, 403):

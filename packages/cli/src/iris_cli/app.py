@@ -46,13 +46,14 @@ _add(
     running.chat,
     running.resume,
     running.recover,
+    running.retry,
     ending.cancel,
     ending.delete,
     copying.copy,
     running.transcribe,
 )
 _add("Serve", serving.serve, serving.worker)
-_add("Inspect", inspecting.describe, inspecting.runs, inspecting.explain, inspecting.replay)
+_add("Inspect", inspecting.describe, inspecting.runs, inspecting.explain, inspecting.replay, inspecting.usage)
 _add("Write", authoring.init, authoring.check, authoring.schema)
 _add("Learn", maintaining.maintain)
 app.add_typer(remembering.app, name="memory", rich_help_panel="Learn")

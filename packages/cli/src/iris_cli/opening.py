@@ -140,5 +140,7 @@ def _other_model(declared: ModelConfig, given: str) -> ModelConfig:
     if not provider.strip() or not name.strip():
         raise IrisConfigError("--model must be PROVIDER/NAME, such as openai/gpt-5.4-mini")
     dropped = set() if provider == declared.provider else _PROVIDER_SPECIFIC
+    if given != declared.label:
+        dropped = dropped | {"prices", "context_window"}
     kept = declared.model_dump(exclude_unset=True, exclude=dropped)
     return ModelConfig.model_validate({**kept, "provider": provider, "name": name})

@@ -28,6 +28,18 @@ MaxSteps = Annotated[int, typer.Option("--max-steps", min=1, help="The most mode
 MaxTokens = Annotated[
     int | None, typer.Option("--max-tokens", min=1, help="The most tokens, in and out, in a run.")
 ]
+
+
+def _an_amount(dollars: float | None) -> float | None:
+    if dollars is not None and not 0 < dollars < 1e12:
+        raise typer.BadParameter("must be an amount over 0")
+    return dollars
+
+
+MaxCost = Annotated[
+    float | None,
+    typer.Option("--max-cost", metavar="USD", callback=_an_amount, help="The most dollars in a run."),
+]
 NoTools = Annotated[bool, typer.Option("--no-tools", help="Offer the model no tools.")]
 Model = Annotated[str | None, typer.Option("--model", metavar="PROVIDER/NAME", help="Use another model.")]
 Workspace = Annotated[Path | None, typer.Option("--workspace", help="Use another workspace folder.")]

@@ -82,3 +82,9 @@ def diff_style(line: str) -> str:
 def say_diff(diff: str) -> None:
     for line in diff.split("\n"):
         say(line, diff_style(line))
+
+
+def dollars(amount: float) -> str:
+    if 0 < amount < 0.0001:
+        return "<$0.0001"
+    return f"${amount:,.2f}" if amount >= 1 else f"${amount:.4f}"

@@ -94,14 +94,22 @@ class ModelErrorCode(StrEnum):
     UNAUTHORIZED = "model_unauthorized"
     REJECTED = "model_request_rejected"
     CONTEXT_OVERFLOW = "context_overflow"
+    QUOTA_EXHAUSTED = "model_quota_exhausted"
+    TOO_LARGE = "request_too_large"
+    STALE_REASONING = "reasoning_rejected"
+    ROLE_ORDER = "role_order_rejected"
+    INVALID_CALL = "model_call_invalid"
 
 
-_LASTING = {
-    ModelErrorCode.INVALID_REPLY,
-    ModelErrorCode.UNAUTHORIZED,
-    ModelErrorCode.REJECTED,
-    ModelErrorCode.CONTEXT_OVERFLOW,
+PASSING = {
+    ModelErrorCode.UNREACHABLE,
+    ModelErrorCode.TIMEOUT,
+    ModelErrorCode.RATE_LIMITED,
+    ModelErrorCode.SERVER_ERROR,
+    ModelErrorCode.INTERRUPTED,
+    ModelErrorCode.EMPTY_REPLY,
 }
+WORTH_ANOTHER_MODEL = {*PASSING, ModelErrorCode.QUOTA_EXHAUSTED}
 
 
 class IrisModelError(IrisError):
@@ -120,7 +128,7 @@ class IrisModelError(IrisError):
 
     @property
     def retryable(self) -> bool:
-        return self.code not in _LASTING
+        return self.code in PASSING
 
 
 def nearest(word: str, names: Iterable[str]) -> str | None:

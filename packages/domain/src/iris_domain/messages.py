@@ -61,6 +61,8 @@ class ProviderState(Frozen):
     """Names the provider. The data is sent to no other."""
     data: str
     """ASCII text that only the adapter understands."""
+    bound_to: int | None = None
+    """A checksum of all that came before it, if the provider refuses it after any change to that."""
 
 
 class _Message(Frozen):

@@ -41,6 +41,7 @@ class RunLimits(Frozen):
 
     max_model_steps: int = Field(default=50, gt=0)
     max_total_tokens: int | None = Field(default=None, gt=0)
+    max_cost_usd: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     deadline_at: AwareDatetime | None = None
     interaction_timeout_seconds: float | None = Field(default=None, gt=0, le=1e9)
 
@@ -54,6 +55,15 @@ class AgentRunRequest(Frozen):
     limits: RunLimits = Field(default_factory=RunLimits)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     memory_namespace: Identifier | None = None
+    model: Identifier | None = None
+    """`provider/name`, in place of the agent's own."""
+
+    @field_validator("model")
+    @classmethod
+    def _with_its_provider(cls, model: str | None) -> str | None:
+        if model is not None and not all(part.strip() for part in model.partition("/")):
+            raise ValueError("must be provider/name, such as openai/gpt-5.4-mini")
+        return model
 
     @field_validator("metadata")
     @classmethod
@@ -100,6 +110,10 @@ class Run(Frozen):
     session_id: str
     agent_id: str
     parent_run_id: str | None = None
+    retry_of: str | None = None
+    """The run that this one goes on from."""
+    model: str | None = None
+    """If one was chosen for this run."""
     memory_namespace: str | None = None
     scope: str = ""
     """A hash of the agent's name, workspace and write namespace. Maintenance keeps to its own."""

@@ -1,7 +1,7 @@
 """Everything that a runner's runs share."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
@@ -11,6 +11,7 @@ from iris_domain.errors import IrisConfigError
 from iris_domain.hooks import Hook, ToolMiddleware
 from iris_domain.interactions import Response
 from iris_domain.journal.events import SubagentStarted
+from iris_domain.journal.run_state import RunState
 from iris_domain.messages import ImageBlock
 from iris_domain.permissions import denial_reason
 from iris_domain.provenance.configuration import EffectiveConfiguration
@@ -103,6 +104,22 @@ class Agent(Parts):
     describe: Callable[[], EffectiveConfiguration]
     holders: Holders
     delegations: Delegations
+    with_model: "Callable[[str | None], Sequence[Agent]]"
+    """This agent with the named model, or its own, and then with each fallback."""
+    helping_models: Sequence[ModelCaller]
+    """Those that its tools ask."""
+
+    def for_run(self, run: RunState | None) -> "Agent":
+        models = self.with_model(run.started.model if run else None)
+        return models[run.fallback % len(models) if run else 0]
+
+    def unpriced_models(self, chosen: str | None) -> list[str]:
+        """Of all that a run may ask."""
+        callers = (*(one.model for one in self.with_model(chosen)), *self.helping_models)
+        children = (
+            name for child in self.delegations.children.values() for name in child.agent.unpriced_models(None)
+        )
+        return [*(caller.config.label for caller in callers if not caller.facts.tariffs), *children]
 
     @property
     def scope(self) -> str:

@@ -12,7 +12,7 @@ from iris_domain.values import Frozen
 Value = TypeVar("Value", bound=Frozen)
 
 
-def checked(model: type[Value], **values: object) -> Value:
+def checked(model: type[Value], /, **values: object) -> Value:
     try:
         return model.model_validate(values)
     except ValidationError as error:

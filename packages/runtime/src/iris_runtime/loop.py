@@ -11,11 +11,12 @@ from iris_domain.model.reply import Delta, ModelRetrying, TextDelta
 from iris_domain.runs import RunError, RunPhase, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
 from iris_runtime.compaction.fitting import can_join_the_task, fit_request
-from iris_runtime.compaction.refusals import stage_failure
+from iris_runtime.compaction.refusals import stage_failure, stage_fewer_images
 from iris_runtime.context.assembler import Assembled
 from iris_runtime.context.contributions import collect_contributions, stage_reminder
 from iris_runtime.hooks.firing import gather_feedback
 from iris_runtime.journal.run_journal import Journal
+from iris_runtime.model.cut_prompts import cut_prompt_error
 from iris_runtime.model.output import reject_output
 from iris_runtime.model.replies import to_message
 from iris_runtime.model.retries import ProgressSink, ask_model, unfinished_reply_error
@@ -31,7 +32,7 @@ async def run_loop(agent: Agent, journal: Journal, host: Host) -> None:
     """Return when the run waits, is paused or has ended, and that is committed."""
     while journal.run.phase is RunPhase.ACTIVE:
         raise_if_cancelled()
-        if ending := await _advance(agent, journal, host):
+        if ending := await _advance(agent.for_run(journal.run), journal, host):
             await end_run(agent, journal, ending)
         elif journal.run.phase is not RunPhase.ACTIVE:
             await journal.commit()
@@ -78,19 +79,30 @@ async def _take_step(agent: Agent, journal: Journal, progress: ProgressSink | No
         return Ending(StopReason.FAILED, fitted) if fitted else None
     if ending := spent(journal.run):
         return ending
+    if stage_fewer_images(agent, journal, fitted):
+        return None
 
     outcome = await ask_model(agent.model, fitted.request, progress and partial(_pass_on, journal, progress))
     reply, usage = outcome.value, outcome.usage
+    if not isinstance(reply, RunError):
+        earlier, _ = journal.conversation.measured or (0, 0)
+        reply = cut_prompt_error(fitted.request, reply.usage, fitted.record.estimate, earlier) or reply
     if isinstance(reply, RunError):
-        stage_failure(journal, fitted, reply, usage)
+        stage_failure(agent, journal, fitted, reply, usage)
+        if progress and not journal.run.failure:
+            # So that whoever shows the stream drops what came of this request.
+            progress(
+                ModelRetrying(attempt=journal.run.fallbacks_tried or 1, cause=reply.message, delay_seconds=0)
+            )
         return None
     journal.streamed.clear()
     replied = ModelReplied(
         step=journal.run.steps,
         request=fitted.record,
-        message=to_message(reply, journal.conversation.wire_ids, agent.cleaner),
+        message=to_message(reply, journal.conversation.wire_ids, agent.cleaner, fitted.record.checksum),
         finish_reason=reply.finish_reason,
         usage=usage,
+        model=agent.config.model.label,
         input_tokens=reply.usage.input_tokens if reply.usage and reply.usage is not usage else None,
     )
     journal.stage(replied, fitted.blobs)

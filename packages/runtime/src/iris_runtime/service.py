@@ -10,7 +10,7 @@ from iris_domain.errors import IrisRunStateError
 from iris_domain.interactions import Response
 from iris_domain.journal.events import CancelRequested, Event
 from iris_domain.model.reply import Delta, ModelRetrying
-from iris_domain.runs import AgentRunRequest, RunResult
+from iris_domain.runs import AgentRunRequest, RunLimits, RunResult
 from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_id, check_policy, check_response
 from iris_runtime.features.base import NextInput
@@ -19,6 +19,7 @@ from iris_runtime.listeners import Listeners
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.host import Host, Steering, no_steering
+from iris_runtime.runs.retrying import retry_run
 from iris_runtime.runs.start import start_run
 
 T = TypeVar("T")
@@ -79,6 +80,11 @@ class Service:
     def recovering(self, run_id: str, on_unknown: str = "stop", force: bool = False) -> Work:
         arguments = (check_id("run_id", run_id), check_policy(on_unknown), force)
         return self.when_ready(partial(recover_run, self.agent, *arguments), run_id)
+
+    def retrying(self, run_id: str, limits: RunLimits | None = None, model: str | None = None) -> Work:
+        return self.when_ready(
+            partial(retry_run, self.agent, check_id("run_id", run_id), limits, model), run_id
+        )
 
     async def cancel(self, run_id: str, request: CancelRequested) -> RunResult:
         await self.require_no_parent(run_id)

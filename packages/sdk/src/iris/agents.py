@@ -27,7 +27,15 @@ from iris_domain.config.features import (
     TodoConfig,
 )
 from iris_domain.config.hosting import ObservabilityConfig, SpeechConfig
-from iris_domain.config.model import ApiStyle, ModelConfig, NamedTool, OutputSchema, Transport
+from iris_domain.config.model import (
+    ApiStyle,
+    ModelConfig,
+    ModelPrices,
+    ModelSettings,
+    NamedTool,
+    OutputSchema,
+    Transport,
+)
 from iris_domain.config.tools import (
     BuiltinTool,
     HookConfig,
@@ -63,6 +71,8 @@ __all__ = [
     "MemoryOverviewConfig",
     "MiddlewareConfig",
     "ModelConfig",
+    "ModelPrices",
+    "ModelSettings",
     "NamedTool",
     "ObservabilityConfig",
     "OutputSchema",

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from fastapi import Path, Query, Response
 from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Discriminator, Field, Tag
 
-from iris.harness import AgentRunRequest, Answer, Approve, Event, Reject, Run, RunExplanation
+from iris.harness import AgentRunRequest, Answer, Approve, Event, Reject, Run, RunExplanation, RunLimits
 from iris.message import ImageBlock, TextBlock
 
 Id = Annotated[str, Path(description="Percent-encoded, slashes too."), AfterValidator(unquote)]
@@ -66,6 +66,11 @@ class Cancellation(_Body):
 class Recovery(_Body):
     on_unknown: Literal["stop", "report", "retry"] = "stop"
     force: bool = False
+
+
+class Retrial(_Body):
+    limits: RunLimits | None = Field(default=None, description="By default the run's own, afresh.")
+    model: str | None = Field(default=None, max_length=200)
 
 
 class Accepted(_Body):

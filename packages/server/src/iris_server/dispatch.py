@@ -11,7 +11,7 @@ from fastapi import Depends, Request
 
 from iris.exceptions import IrisError, IrisRunStateError
 from iris.harness import AgentRunner, AgentRunRequest, Event, Run, RunResult, RunStarted
-from iris_server.bodies import Accepted, Cancellation, Recovery, Resumption
+from iris_server.bodies import Accepted, Cancellation, Recovery, Resumption, Retrial
 from iris_server.problems import Refusal
 from iris_server.progress import Fragment, Progress
 
@@ -36,6 +36,9 @@ class Dispatch(ABC):
 
     @abstractmethod
     async def recover(self, run_id: str, how: Recovery) -> Accepted: ...
+
+    @abstractmethod
+    async def retry(self, run_id: str, how: Retrial) -> Accepted: ...
 
     @abstractmethod
     async def abandoned(self) -> list[Run]:
@@ -91,6 +94,9 @@ class InProcess(Dispatch):
     async def recover(self, run_id: str, how: Recovery) -> Accepted:
         items = self.runner.stream_recover(run_id, on_unknown=how.on_unknown, force=how.force)
         return await self._accept(items, run_id)
+
+    async def retry(self, run_id: str, how: Retrial) -> Accepted:
+        return await self._accept(self.runner.stream_retry(run_id, limits=how.limits, model=how.model), None)
 
     async def abandoned(self) -> list[Run]:
         return [run for run in await self._own_runs("active") if await self._is_abandoned(run)]
@@ -160,6 +166,12 @@ class ToWorkers(Dispatch):
         if how != Recovery():
             raise IrisRunStateError("Workers recover runs by themselves, under their own --on-unknown.")
         return await self._announce(await self.runner.get_run(run_id))
+
+    async def retry(self, run_id: str, how: Retrial) -> Accepted:
+        self.require_running()
+        return await self._announce(
+            (await self.runner.enqueue_retry(run_id, limits=how.limits, model=how.model)).run
+        )
 
     async def cancel(self, run_id: str, why: Cancellation) -> RunResult:
         result = await super().cancel(run_id, why)

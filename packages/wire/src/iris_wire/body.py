@@ -7,10 +7,13 @@ from pydantic_core import to_json
 
 from iris_domain.config.model import OutputSchema
 from iris_domain.messages import ToolCall
+from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.model.request import ModelRequest
-from iris_domain.values import compact_json
+from iris_domain.model.vendors import family_of
+from iris_domain.values import compact_json, digest_of
 from iris_wire.fields import JsonObject, is_object_text
 
+CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 
 
@@ -53,3 +56,35 @@ def sendable_call(call: ToolCall) -> JsonObject:
 def schema_fields(output: OutputSchema) -> JsonObject:
     strict = {} if output.strict is None else {"strict": output.strict}
     return {"name": output.name, "schema": output.json_schema, **strict}
+
+
+def sendable_id(pattern: re.Pattern[str] | None, wire_id: str) -> str:
+    """Another vendor's id may not fit this one's rule. Nine letters and digits fit all."""
+    return (
+        wire_id
+        if pattern is None or pattern.fullmatch(wire_id)
+        else digest_of(wire_id.encode(errors="replace"))[:9]
+    )
+
+
+def effort_for(endpoint: ModelEndpoint, request: ModelRequest) -> str | None:
+    return request.reasoning_effort and endpoint.vendor.efforts.get(
+        request.reasoning_effort, request.reasoning_effort
+    )
+
+
+def output_limit(endpoint: ModelEndpoint, request: ModelRequest) -> int | None:
+    return request.max_tokens or (endpoint.max_output_tokens if endpoint.vendor.needs_output_limit else None)
+
+
+def cache_marks(endpoint: ModelEndpoint, request: ModelRequest) -> list[int]:
+    """The messages to mark: the last that will stay, and the last that stayed in the request before.
+
+    A vendor looks back only 20 blocks from a mark, and one step may add more.
+    """
+    is_wanted = endpoint.vendor.format == "messages" or family_of(request.model).caches_by_mark
+    if not (endpoint.prompt_cache and endpoint.vendor.marks_cache and is_wanted):
+        return []
+    messages, last = request.messages, len(request.messages) - request.passing_messages - 1
+    reply = next((at for at in range(last, 0, -1) if messages[at].role == "assistant"), 0)
+    return [at for at in (reply - 1, last) if at >= 0 and messages[at].role != "assistant"]

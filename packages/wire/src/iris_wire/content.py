@@ -1,4 +1,4 @@
-"""A message that holds images, as a list of parts. Both protocols put an image in a data URL."""
+"""A message that holds images, as a list of parts. OpenAI's protocols put an image in a data URL."""
 
 from base64 import b64encode
 from collections.abc import Callable
@@ -13,7 +13,7 @@ def content_parts(
 ) -> list[JsonObject]:
     """In the message's order. Empty text is left out, because Anthropic refuses it."""
     return [
-        image_part(_data_url(block))
+        image_part(f"data:{block.media_type};base64,{image_data(block)}")
         if isinstance(block, ImageBlock)
         else {"type": text_type, "text": block.text}
         for block in content
@@ -21,7 +21,7 @@ def content_parts(
     ]
 
 
-def _data_url(image: ImageBlock) -> str:
+def image_data(image: ImageBlock) -> str:
     if not image.data:
         raise IrisModelError(f"The image {image.digest} can't be sent: its bytes were not loaded.")
-    return f"data:{image.media_type};base64,{b64encode(image.data).decode()}"
+    return b64encode(image.data).decode()

@@ -1,11 +1,11 @@
-"""What reading a reply has in common in the two protocols."""
+"""What reading a reply has in common in every protocol."""
 
 from abc import ABC, abstractmethod
 
 from iris_domain.model.endpoint import ModelEndpoint
-from iris_domain.model.reply import ModelReply, ReasoningDelta, TextDelta
+from iris_domain.model.reply import ModelReply, ReasoningDelta, TextDelta, Usage
 from iris_domain.ports.model import DeltaSink
-from iris_wire.fields import JsonObject
+from iris_wire.fields import JsonObject, as_count, as_object
 
 
 class ReplyReader(ABC):
@@ -36,3 +36,26 @@ class ReplyReader(ABC):
     def _show(self, kind: type[TextDelta | ReasoningDelta], text: str) -> None:
         if text and self._on_delta:
             self._on_delta(kind(text=text))
+
+
+def openai_usage(endpoint: ModelEndpoint, usage: JsonObject, given: str, written: str) -> Usage:
+    """OpenAI's two protocols differ only in their words for input and output."""
+    details = as_object(usage.get(f"{given}_tokens_details"))
+    return Usage(
+        input_tokens=as_count(usage.get(f"{given}_tokens")),
+        output_tokens=as_count(usage.get(f"{written}_tokens")),
+        cached_tokens=as_count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")),
+        cache_write_tokens=as_count(
+            details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens")
+        ),
+        cost_usd=_reported_cost(usage) if endpoint.vendor.reports_cost else None,
+    )
+
+
+def _reported_cost(usage: JsonObject) -> float | None:
+    """With the user's own key for the provider, OpenRouter's `cost` is only its fee."""
+    parts = [usage.get("cost")]
+    if usage.get("is_byok"):
+        parts.append(as_object(usage.get("cost_details")).get("upstream_inference_cost"))
+    amounts = [part for part in parts if isinstance(part, int | float) and 0 <= part < 1e9]
+    return float(sum(amounts)) if len(amounts) == len(parts) else None

@@ -34,12 +34,13 @@ from iris_cli.views.live_run import describe_goal, describe_relief, describe_usa
 
 COMMANDS = {
     "/follow-up": "Send the text after it once this run has ended.",
+    "/retry": "Go on from where the last run failed or ran out of budget.",
     "/new": "Start a new conversation.",
     "/compact": "Summarise the earlier messages now.",
     "/todo": "Show the checklist.",
     "/goal": "Show the goal. Or: TEXT, edit TEXT, pause, resume, complete, clear.",
     "/permissions": "List what is always approved. Or: withdraw NUMBER, withdraw all.",
-    "/usage": "Show the tokens that this conversation has used.",
+    "/usage": "Show the tokens and the money that this conversation has used.",
     "/help": "Show this.",
     "/exit": "Leave. So does Ctrl-D.",
 }
@@ -194,6 +195,10 @@ class ChatSession:
                     self._ask(item, item.pending_interaction)
                 elif item.error:
                     say(item.error.message, "yellow" if item.run.stop_reason == "cancelled" else "red")
+                    if item.run.stop_reason in ("failed", "budget_exhausted"):
+                        say("/retry goes on from where it stopped.", "dim")
+                if item.run.finished_at and item.run.usage.cost_usd is not None:
+                    say(describe_usage(item.run.usage), "dim")
             case InputUndelivered():
                 say(f"Not sent: {one_line(item.text, 200)}", "yellow")
             case Exception():
@@ -274,12 +279,16 @@ class ChatSession:
         match name:
             case "/follow-up":
                 await self._manager.submit(text, mode="follow_up")
-            case "/new" | "/compact" if self.is_working:
+            case "/new" | "/compact" | "/retry" if self.is_working:
                 say("A run is at work. Wait for it, or cancel it with Ctrl-C.", "yellow")
             case "/new":
                 old = self._manager.session_id
                 new = await self._open(None, new=True)
                 say(f"New conversation {new}. For the old one: --session-id {old}", "dim")
+            case "/retry":
+                if not (last := await self.runner.list_runs(self._manager.session_id, limit=1)):
+                    raise IrisNotFoundError("This conversation has no run to retry.")
+                await self._manager.retry(last[0].run_id)
             case "/permissions":
                 await permissions_command(self.runner, self._manager.session_id, self._grants, text)
             case "/compact":

@@ -1,9 +1,9 @@
-"""`iris describe`, `runs`, `explain` and `replay`. None needs a key."""
+"""`iris describe`, `runs`, `explain`, `replay` and `usage`. None needs a key."""
 
 from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -143,3 +143,25 @@ def replay(
     else:
         show_replay(report)
     raise typer.Exit(Status.COMPLETED if report.same else Status.FAILED)
+
+
+def usage(
+    config: ConfigOrDatabase,
+    by: Annotated[Literal["day", "model", "conversation"], typer.Option(help="What to sum by.")] = "day",
+    since: Annotated[
+        datetime | None,
+        typer.Option(metavar="DATE", parser=_local_time, help="Only from this local time on."),
+    ] = None,
+    env_file: EnvFile = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Sum the tokens and the estimated cost of all that is stored."""
+    from iris_cli.opening import open_reader, within
+    from iris_cli.views.spending import show_totals
+
+    totals = within(open_reader(config, env_file), lambda reader: reader.sum_usage(by, since=since))
+    if as_json:
+        answer_json([total.model_dump(mode="json") for total in totals])
+    else:
+        show_totals(totals, by)

@@ -1,4 +1,4 @@
-"""`iris run`, `transcribe`, `chat`, `resume` and `recover`."""
+"""`iris run`, `transcribe`, `chat`, `resume`, `recover` and `retry`."""
 
 import codecs
 import sys
@@ -14,6 +14,7 @@ from iris_cli.options import (
     ConfigPath,
     Debug,
     EnvFile,
+    MaxCost,
     MaxSteps,
     MaxTokens,
     MemoryNamespace,
@@ -49,6 +50,7 @@ def run(
     ] = False,
     max_steps: MaxSteps = 50,
     max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
     memory_namespace: MemoryNamespace = None,
     on_approval: OnApproval = ApprovalPolicy.ASK,
     no_tools: NoTools = False,
@@ -75,7 +77,7 @@ def run(
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
     runner = agent.open()
     typed = _read_standard_input() if prompt == "-" else prompt or ""
-    limits = RunLimits(max_model_steps=max_steps, max_total_tokens=max_tokens)
+    limits = RunLimits(max_model_steps=max_steps, max_total_tokens=max_tokens, max_cost_usd=max_cost)
     driver = (GoalDriver if goal else Driver)(agent, runner, on_approval, as_json)
 
     async def begin() -> RunResult:
@@ -117,6 +119,7 @@ def chat(
     ] = None,
     max_steps: MaxSteps = 50,
     max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
     memory_namespace: MemoryNamespace = None,
     on_approval: Annotated[Literal["ask", "reject"], typer.Option(help="Ask, or reject and go on.")] = "ask",
     no_tools: NoTools = False,
@@ -131,7 +134,7 @@ def chat(
     from iris_cli.chat.session import ChatOptions
     from iris_cli.opening import AgentChoice
 
-    limits = RunLimits(max_model_steps=max_steps, max_total_tokens=max_tokens)
+    limits = RunLimits(max_model_steps=max_steps, max_total_tokens=max_tokens, max_cost_usd=max_cost)
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
     raise typer.Exit(
         hold_chat(ChatOptions(agent, session_id, limits, memory_namespace, rejects=on_approval == "reject"))
@@ -203,6 +206,41 @@ def recover(
     runner = agent.open_stored()
     driver = Driver(agent, runner, on_approval, as_json, force)
     driver.drive(lambda: driver.follow(runner.stream_recover(run_id, on_unknown=on_unknown, force=force)))
+
+
+def retry(
+    config: ConfigPath,
+    run_id: RunId,
+    max_steps: Annotated[
+        int | None, typer.Option(min=1, help="The most model requests. Default: the run's.")
+    ] = None,
+    max_tokens: MaxTokens = None,
+    max_cost: MaxCost = None,
+    on_approval: OnApproval = ApprovalPolicy.ASK,
+    no_tools: NoTools = False,
+    model: Model = None,
+    workspace: Workspace = None,
+    env_file: EnvFile = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Go on from a run that failed or ran out of budget, without asking again."""
+    from iris.harness import RunQueued, RunResult, RunStarted
+    from iris_cli.driving import Driver
+    from iris_cli.opening import AgentChoice
+
+    agent = AgentChoice(config, env_file, model, workspace, no_tools)
+    runner = agent.open_stored()
+    driver = Driver(agent, runner, on_approval, as_json)
+    flags = {"max_model_steps": max_steps, "max_total_tokens": max_tokens, "max_cost_usd": max_cost}
+
+    async def begin() -> RunResult:
+        (first,), given = await runner.list_events(run_id, limit=1), {key: n for key, n in flags.items() if n}
+        assert isinstance(first, RunQueued | RunStarted)
+        limits = first.limits.model_copy(update=given | {"deadline_at": None}) if given else None
+        return await driver.follow(runner.stream_retry(run_id, limits=limits, model=model))
+
+    driver.drive(begin)
 
 
 def _read_standard_input() -> str:

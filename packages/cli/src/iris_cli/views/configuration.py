@@ -17,6 +17,7 @@ _EXPORT_KEYS = tuple(
 
 def show_configuration(described: EffectiveConfiguration, *, with_defaults: bool) -> None:
     config, storage, endpoint = described.agent_config, described.storage, described.endpoint
+    fallbacks = config.model.fallbacks
     route = (
         f" at {endpoint.base_url or 'its usual address'} ({endpoint.transport}, {config.model.api_style})"
         if endpoint
@@ -27,6 +28,8 @@ def show_configuration(described: EffectiveConfiguration, *, with_defaults: bool
         for name, value in {
             "Agent": config.name,
             "Model": f"{config.model.provider}/{config.model.name}{route}",
+            **({"Fallbacks": ", ".join(one.label for one in fallbacks)} if fallbacks else {}),
+            "Budget": f"{described.input_budget_tokens:,} tokens in a request",
             "Workspace": str(described.workspace),
             "Storage": "in memory, for this process only"
             if storage.backend == "none"

@@ -19,7 +19,7 @@ from iris_cli.views.layout import (
     styled,
     table,
 )
-from iris_cli.views.live_run import describe_relief, describe_usage
+from iris_cli.views.live_run import and_cost, describe_relief, describe_usage
 
 _WIDTH = 200
 _UNNAMED = "someone unnamed"
@@ -36,7 +36,10 @@ def show_runs(runs: Sequence[tuple[Run, str]]) -> None:
     for run, text in runs:
         show(styled(run.run_id, "bold"), f"  {local_time(run.created_at)}  ", _state(run))
         cost = f"{count(run.model_steps, 'step')} · {count(run.usage.total_tokens, 'token')}"
-        show(styled(f"{run.agent_id} · session {run.session_id} · {cost}", "dim"), indent=2)
+        show(
+            styled(f"{run.agent_id} · session {run.session_id} · {cost}{and_cost(run.usage)}", "dim"),
+            indent=2,
+        )
         show(one_line(text, 76), indent=2)
 
 
@@ -78,6 +81,8 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
             yield _Headline("queued", "", "magenta")
         case harness.ActivationPaused():
             yield _Headline("paused", "Its host was stopping.", "magenta")
+        case harness.RunStarted() if event.retry:
+            yield _Headline("retry", f"of {event.retry.run_id}: {event.task}")
         case harness.RunStarted():
             yield _Headline("input", event.message.text)
         case harness.ActivationStarted():
@@ -95,7 +100,8 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
         case harness.ModelReplied():
             yield _Headline(
                 f"step {event.step}",
-                f"{event.usage.input_tokens:,} tokens in, {event.usage.output_tokens:,} out",
+                f"{event.usage.input_tokens:,} tokens in, {event.usage.output_tokens:,} out"
+                + and_cost(event.usage),
             )
             yield _against_budget(explanation.steps[event.step])
             if event.message.text:
@@ -152,6 +158,7 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
 
 def _against_budget(context: harness.StepContext) -> Text:
     parts = [f"about {context.tokens:,} of {context.budget:,} tokens ({context.tokens / context.budget:.0%})"]
+    parts += [context.model] if context.model else []
     if context.summarised_messages:
         parts.append(f"{count(context.summarised_messages, 'message')} summarised")
     if refs := context.shortened:

@@ -26,7 +26,7 @@ from iris.harness import (
 from iris.message import ToolCall, ToolMessage
 from iris_cli import terminal
 from iris_cli.exits import Status
-from iris_cli.terminal import answer, count, one_line, say
+from iris_cli.terminal import answer, count, dollars, one_line, say
 
 
 class SubagentView:
@@ -114,7 +114,8 @@ class RunView:
 
 def say_cost(run: Run) -> None:
     steps = count(run.model_steps, "step")
-    say(f"run {run.run_id} · session {run.session_id} · {steps} · {run.usage.total_tokens:,} tokens", "dim")
+    tokens = f"{run.usage.total_tokens:,} tokens{and_cost(run.usage)}"
+    say(f"run {run.run_id} · session {run.session_id} · {steps} · {tokens}", "dim")
 
 
 def say_context_change(item: object) -> None:
@@ -140,7 +141,11 @@ def describe_goal(goal: Goal | None) -> str:
 
 def describe_relief(event: ContextCompacted | ContextTrimmed) -> str:
     summarised = f"Summarised {count(event.window.start - len(event.window.pinned), 'message')}"
-    what = summarised if isinstance(event, ContextCompacted) else "Shortened results"
+    what = (
+        summarised
+        if isinstance(event, ContextCompacted)
+        else (event.repair or "Shortened results").rstrip(".")
+    )
     return f"{what}: about {event.tokens_before:,} → {event.tokens_after:,} tokens."
 
 
@@ -153,7 +158,12 @@ def failure_line(result: ToolMessage) -> str:
 
 
 def describe_usage(usage: Usage) -> str:
-    return f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"
+    given = f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached)"
+    return f"{given}, {usage.output_tokens:,} out{and_cost(usage)}"
+
+
+def and_cost(usage: Usage) -> str:
+    return "" if usage.cost_usd is None else f" · {dollars(usage.cost_usd)}"
 
 
 def status_of(result: RunResult) -> Status:

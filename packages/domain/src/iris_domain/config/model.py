@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
 
 from iris_domain.config.fields import (
+    ADDED_LATER,
     HttpUrl,
     Number,
     Options,
@@ -31,6 +32,19 @@ class Transport(StrEnum):
     AUTO = "auto"
     DIRECT = "direct"
     LITELLM = "litellm"
+
+
+ReasoningEffort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+Dollars = Annotated[Number, Field(ge=0)]
+
+
+class ModelPrices(Section):
+    """In dollars for a million tokens. Those of the cache are `input`'s unless they are given."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
 
 
 class NamedTool(Section):
@@ -62,8 +76,8 @@ ResponseFormat = Annotated[
 ]
 
 
-class ModelConfig(Section):
-    """Which model the agent asks, and how."""
+class ModelSettings(Section):
+    """One model, and how it is asked."""
 
     provider: Text
     name: Text
@@ -74,8 +88,10 @@ class ModelConfig(Section):
     top_p: Number | None = None
     max_tokens: PositiveCount | None = None
     timeout: PositiveNumber | None = None
-    tool_choice: ToolChoice | None = None
-    response_format: ResponseFormat | None = None
+    reasoning_effort: Annotated[ReasoningEffort | None, ADDED_LATER] = None
+    context_window: Annotated[PositiveCount | None, ADDED_LATER] = None
+    prompt_cache: Annotated[bool, ADDED_LATER] = True
+    prices: Annotated[ModelPrices | None, ADDED_LATER] = None
     provider_options: dict[str, JsonValue] = Field(default_factory=dict)
     metadata: dict[str, JsonValue] = Field(default_factory=dict)
     options: Options = Field(default_factory=dict)
@@ -85,8 +101,13 @@ class ModelConfig(Section):
     def _check_options(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
         for name, value in options.items():
             if problem := _option_problem(name, value):
-                raise rule_error(problem, key=f"model.provider_options.{name}")
+                is_own = "fallbacks" in cls.model_fields
+                raise rule_error(problem, key=f"model.provider_options.{name}" if is_own else None)
         return options
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}/{self.name}"
 
     @property
     def num_retries(self) -> int:
@@ -112,7 +133,7 @@ def _option_problem(name: str, value: JsonValue) -> str | None:
 
 
 def _expand_short_form(value: Any) -> Any:
-    if isinstance(value, dict | ModelConfig):
+    if isinstance(value, dict | ModelSettings):
         return value
     provider, _, name = value.strip().partition("/") if isinstance(value, str) else ("", "", "")
     if not provider or not name:
@@ -120,6 +141,28 @@ def _expand_short_form(value: Any) -> Any:
             "must be provider/name, such as openai/gpt-5.4-mini, or a mapping with provider and name"
         )
     return {"provider": provider, "name": name}
+
+
+Fallback = Annotated[
+    ModelSettings, BeforeValidator(_expand_short_form, json_schema_input_type=str | ModelSettings)
+]
+
+
+class ModelConfig(ModelSettings):
+    """Which model the agent asks, and how."""
+
+    tool_choice: ToolChoice | None = None
+    response_format: ResponseFormat | None = None
+    fallbacks: Annotated[tuple[Fallback, ...], Field(max_length=10), ADDED_LATER] = ()
+
+    def replaced_by(self, other: ModelSettings) -> "ModelConfig":
+        """It keeps what the agent asks of any model, and with the same provider the way there too."""
+        kept = {"tool_choice", "response_format", "timeout", "metadata"}
+        if other.provider == self.provider and other.base_url in (None, self.base_url):
+            kept |= {"base_url", "api_style", "transport", "options", "provider_options", "prompt_cache"}
+        values = {key: getattr(self, key) for key in kept & self.model_fields_set}
+        own = other.model_fields_set & ModelSettings.model_fields.keys()
+        return ModelConfig(**values | {key: getattr(other, key) for key in own})
 
 
 ModelField = Annotated[

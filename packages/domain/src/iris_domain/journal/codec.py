@@ -25,10 +25,14 @@ def _fields_added(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 # For each kind, the steps from version 1 to 2, from 2 to 3, and so on.
-UPGRADES: dict[str, tuple[Upgrade, ...]] = {
-    "history.copied": (_fields_added,),
-    "interaction.requested": (_fields_added,),
-}
+UPGRADES: dict[str, tuple[Upgrade, ...]] = dict.fromkeys(
+    (
+        *("run.queued", "run.started", "history.copied", "interaction.requested"),
+        *("model.replied", "model.failed", "tool.finished", "subagent.returned", "cycle.finished"),
+        *("context.trimmed", "context.compacted", "compaction.failed"),
+    ),
+    (_fields_added,),
+)
 
 _KEPT_BY_THE_STORE = {"kind", "event_id", "session_id", "sequence"}
 

@@ -20,6 +20,14 @@ from iris_domain.runs import RunError, RunLimits, StopReason, UnknownOutcomePoli
 from iris_domain.values import Frozen
 
 
+class Retry(Frozen):
+    """What a run takes over from the one that it goes on from."""
+
+    run_id: str
+    input: str
+    has_called: bool
+
+
 class _RunInput(Decision):
     agent_id: str
     message: UserMessage
@@ -27,6 +35,14 @@ class _RunInput(Decision):
     metadata: dict[str, JsonValue]
     memory_namespace: str | None = None
     scope: str = ""
+    model: str | None = None
+    retry: Retry | None = None
+    """With it, `message` is Iris's request to go on."""
+
+    @property
+    def task(self) -> str:
+        """What the user asked."""
+        return self.retry.input if self.retry else self.message.text
 
 
 class QueuePlace(Frozen):
@@ -125,6 +141,8 @@ class ModelReplied(Outcome, MessageEvent):
     """Of every attempt at this step."""
     input_tokens: int | None = None
     """Of the last attempt alone, if others were counted too."""
+    model: str | None = None
+    """`provider/name` of the one that answered."""
 
 
 class ModelFailed(Outcome):
@@ -134,16 +152,21 @@ class ModelFailed(Outcome):
     error: RunError
     usage: Usage
     retried: bool = False
-    """The provider refused the request's length or its images. The run goes on, with less."""
+    """The run goes on, with a request that was repaired or with another model."""
+    model: str | None = None
+    fallback: int | None = None
+    """Which of the run's models is asked next. Its own is 0."""
 
 
 class ContextTrimmed(Decision):
-    """From here on, requests carry some results as a preview and a reference."""
+    """From here on, requests carry some results as a preview, or are repaired as the window says."""
 
     kind: Literal["context.trimmed"] = "context.trimmed"
     window: Window
     tokens_before: int
     tokens_after: int
+    repair: str | None = None
+    """What was changed for the provider's sake, and not for the budget's."""
 
 
 class ContextCompacted(Decision):
@@ -153,6 +176,7 @@ class ContextCompacted(Decision):
     window: Window
     summary: str
     usage: Usage
+    model: str | None = None
     tokens_before: int
     tokens_after: int
 
@@ -163,6 +187,7 @@ class CompactionFailed(Outcome):
     kind: Literal["compaction.failed"] = "compaction.failed"
     error: RunError
     usage: Usage
+    model: str | None = None
 
 
 class OutputRejected(Decision, MessageEvent):

@@ -91,7 +91,10 @@ class Conversation:
                 self.notes.update(event.notes or {})
                 self.can_read_back |= event.message.whole_result is not None
             case RunStarted():
-                self.run, self.task_positions = RunState.of(event), [self.end]
+                # A retry has the same task, unless a summary has taken its place meanwhile.
+                earlier = self.task_positions if event.retry else []
+                task = [at for at in earlier if at >= self.window.start or at in self.window.pinned]
+                self.run, self.task_positions = RunState.of(event), [*task, self.end]
             case InputSteered():
                 self.task_positions.append(self.end)
             case ToolFeedback() if event.texts:

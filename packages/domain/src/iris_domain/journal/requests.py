@@ -3,15 +3,17 @@
 from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import TypeVar
+from zlib import crc32
 
-from iris_domain.journal.window import Window
+from iris_domain.journal.window import Window, without_reasoning
 from iris_domain.messages import Message, UserMessage, text_content
-from iris_domain.model.request import ModelRequest, RequestHead
-from iris_domain.values import Frozen
+from iris_domain.model.request import ModelRequest, RequestHead, message_digest
+from iris_domain.values import Frozen, derive_all
 
 T = TypeVar("T")
 
 WHOLE_HISTORY = Window()
+CONTRIBUTION = "contribution:"
 
 
 class Insertion(Frozen):
@@ -39,6 +41,12 @@ class RequestRecord(Frozen):
     """After that correction, if there was one."""
     budget: int
     digest: str
+    checksum: int | None = None
+    """From `with_valid_reasoning`, for a model that needs that."""
+
+    @property
+    def passing_messages(self) -> int:
+        return sum(insertion.source.startswith(CONTRIBUTION) for insertion in self.insertions)
 
     @property
     def blobs(self) -> list[str]:
@@ -59,6 +67,21 @@ def interleave(
     return messages
 
 
+def with_valid_reasoning(head: str, messages: Sequence[Message]) -> tuple[list[Message], int]:
+    """Without each piece whose request began otherwise than this one. With the checksum of the whole."""
+    kept, checksum = list(messages), crc32(head.encode())
+    for at, (message, digest) in enumerate(zip(messages, derive_all(messages, message_digest), strict=True)):
+        if (
+            message.role == "assistant"
+            and (state := message.provider_state)
+            and state.bound_to not in (None, checksum)
+        ):
+            kept[at] = message.derived(without_reasoning)
+            digest = kept[at].derived(message_digest)
+        checksum = crc32(digest, checksum)
+    return kept, checksum
+
+
 def rebuild_request(
     record: RequestRecord, history: Sequence[Message], blobs: Mapping[str, bytes]
 ) -> ModelRequest:
@@ -68,4 +91,7 @@ def rebuild_request(
     ]
     head, window = RequestHead.model_validate_json(blobs[record.head]), record.window or WHOLE_HISTORY
     pinned, shown = [history[at] for at in window.pinned], window.show(history[window.start : record.end])
-    return head.with_messages(interleave(window, pinned, shown, inserted))
+    messages = interleave(window, pinned, shown, inserted)
+    if record.checksum is not None:
+        messages, _ = with_valid_reasoning(record.head, messages)
+    return head.with_messages(messages, record.passing_messages)

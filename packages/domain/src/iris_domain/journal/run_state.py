@@ -62,6 +62,12 @@ class RunState:
     on_unknown: UnknownOutcomePolicy = UnknownOutcomePolicy.STOP
     """As the latest activation was told."""
     steps: int = 0
+    steps_repeated: int = 0
+    """Those that were made again with a repair or another model. They count against no limit."""
+    fallback: int = 0
+    """Which of its models is asked. Each activation begins with its own."""
+    fallbacks_tried: int = 0
+    """Since the latest reply."""
     usage: Usage = NO_USAGE
     reply: ModelReplied | None = None
     answered: bool = False
@@ -89,9 +95,10 @@ class RunState:
 
     @classmethod
     def of(cls, event: RunQueued | RunStarted) -> Self:
+        has_called = bool(event.retry and event.retry.has_called)
         if isinstance(event, RunQueued):
-            return cls(started=event.as_started(), updated_at=event.at, phase=RunPhase.QUEUED)
-        return cls(started=event, updated_at=event.at)
+            return cls(event.as_started(), event.at, has_called=has_called, phase=RunPhase.QUEUED)
+        return cls(event, event.at, has_called=has_called)
 
     @property
     def run_id(self) -> str:
@@ -118,7 +125,7 @@ class RunState:
                 calls = event.message.tool_calls
                 self.steps, self.usage = event.step + 1, self.usage + event.usage
                 self.reply, self.answered = event, not calls
-                self.overflow, self.recoveries = None, 0
+                self.overflow, self.recoveries, self.fallbacks_tried = None, 0, 0
                 self.has_called = self.has_called or bool(calls)
                 self.open_calls = {call.call_id: OpenCall(call) for call in calls}
             case ToolClaimed() if event.call_id in self.open_calls:
@@ -140,6 +147,7 @@ class RunState:
                 self.awaiting_hooks.pop(event.call_id, None)
             case ActivationStarted():
                 self.activation_id, self.phase = event.activation_id, RunPhase.ACTIVE
+                self.fallback = self.fallbacks_tried = 0
                 self.recoveries += event.cause is ActivationCause.RECOVER
                 self.on_unknown = event.on_unknown or UnknownOutcomePolicy.STOP
             case ActivationPaused():
@@ -149,6 +157,12 @@ class RunState:
                 too_long = event.error.code == ModelErrorCode.CONTEXT_OVERFLOW
                 self.overflow, self.is_shorter = event if event.retried and too_long else None, False
                 self.failure = None if event.retried else event.error
+                # A model could write calls that are refused for ever.
+                self.steps_repeated += (
+                    event.retried and not too_long and event.error.code != ModelErrorCode.INVALID_CALL
+                )
+                if event.fallback is not None:
+                    self.fallback, self.fallbacks_tried = event.fallback, self.fallbacks_tried + 1
             case ContextTrimmed():
                 self.is_shorter = True
             case ContextCompacted():
@@ -185,6 +199,8 @@ class RunState:
             session_id=self.started.session_id,
             agent_id=self.started.agent_id,
             parent_run_id=self.started.parent_run_id,
+            retry_of=self.started.retry.run_id if self.started.retry else None,
+            model=self.started.model,
             memory_namespace=self.started.memory_namespace,
             scope=self.started.scope,
             phase=self.phase,

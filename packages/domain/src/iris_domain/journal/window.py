@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from iris_domain.messages import Message, ToolMessage, UserMessage, text_content
+from iris_domain.messages import AssistantMessage, Message, ToolMessage, UserMessage, text_content
 from iris_domain.values import Frozen
 
 
@@ -29,6 +29,10 @@ class Window(Frozen):
     """Both of their fields rise from one to the next."""
     images_from: int | None = None
     """A user's messages before this index go without their images, which the provider has refused."""
+    reasoning_from: int | None = None
+    """Replies before this index go without their reasoning, which the provider has refused."""
+    alternates: bool | None = None
+    """The provider has refused a user's message after anything but a reply."""
 
     def shortened(self, before: int, chars: int) -> Self:
         if before <= self.start or any(s.before >= before and s.chars <= chars for s in self.shortenings):
@@ -39,9 +43,7 @@ class Window(Frozen):
 
     def moved(self, start: int, pinned: Sequence[int]) -> Self:
         shortenings = tuple(s for s in self.shortenings if s.before > start)
-        return type(self)(
-            start=start, pinned=tuple(pinned), shortenings=shortenings, images_from=self.images_from
-        )
+        return self.model_copy(update={"start": start, "pinned": tuple(pinned), "shortenings": shortenings})
 
     def show(self, messages: Sequence[Message]) -> list[Message]:
         """The messages from `start` on, as the model sees them."""
@@ -55,7 +57,14 @@ class Window(Frozen):
         for at, message in enumerate(shown[: max((self.images_from or 0) - self.start, 0)]):
             if isinstance(message, UserMessage) and message.images:
                 shown[at] = message.derived(_without_images)
+        for at, message in enumerate(shown[: max((self.reasoning_from or 0) - self.start, 0)]):
+            if isinstance(message, AssistantMessage) and message.provider_state:
+                shown[at] = message.derived(without_reasoning)
         return shown
+
+
+def without_reasoning(message: AssistantMessage) -> AssistantMessage:
+    return message.model_copy(update={"provider_state": None})
 
 
 def _without_images(message: UserMessage) -> UserMessage:

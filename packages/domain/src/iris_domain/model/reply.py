@@ -12,6 +12,10 @@ class Usage(Frozen):
     output_tokens: int = 0
     cached_tokens: int = 0
     """The part of `input_tokens` that the provider read from its prompt cache."""
+    cache_write_tokens: int = 0
+    """The part of `input_tokens` that it wrote there."""
+    cost_usd: float | None = None
+    """An estimate, fixed when it was recorded. `None` if the price of any of these tokens is unknown."""
 
     @property
     def total_tokens(self) -> int:
@@ -20,10 +24,23 @@ class Usage(Frozen):
     def __add__(self, other: "Usage") -> "Usage":
         if self is NO_USAGE:
             return other
+        return self._combined(other, 1)
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return self._combined(other, -1)
+
+    def _combined(self, other: "Usage", sign: int) -> "Usage":
+        ours, theirs = self.cost_usd, other.cost_usd
+        # Without tokens, no cost is nothing to add, and not an unknown.
+        is_unknown = (ours is None and (self.total_tokens or theirs is None)) or (
+            theirs is None and other.total_tokens
+        )
         return Usage(
-            input_tokens=self.input_tokens + other.input_tokens,
-            output_tokens=self.output_tokens + other.output_tokens,
-            cached_tokens=self.cached_tokens + other.cached_tokens,
+            input_tokens=self.input_tokens + sign * other.input_tokens,
+            output_tokens=self.output_tokens + sign * other.output_tokens,
+            cached_tokens=self.cached_tokens + sign * other.cached_tokens,
+            cache_write_tokens=self.cache_write_tokens + sign * other.cache_write_tokens,
+            cost_usd=None if is_unknown else round((ours or 0) + sign * (theirs or 0), 12),
         )
 
 

@@ -69,6 +69,9 @@ class EffectiveConfiguration(Frozen):
     storage: StorageInfo
     endpoint: ResolvedEndpoint | None = None
     """`None` for an injected or in-process model."""
+    fallback_endpoints: tuple[ResolvedEndpoint | None, ...] = ()
+    input_budget_tokens: int | None = None
+    """In effect, which the model's window may have made less than the default."""
     tool_catalog: tuple[ToolDefinition, ...]
     skill_catalog: tuple[SkillEntry, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -23,6 +23,8 @@ class StepContext(Frozen):
     """How one request stood against its budget."""
 
     step: int
+    model: str | None = None
+    """`provider/name` of the one that was asked."""
     tokens: int
     """As estimated before it was sent."""
     reported_tokens: int | None

@@ -63,12 +63,13 @@ async def summarise(
         if span and isinstance(summary, RunError):
             span.fail(summary)
     if isinstance(summary, RunError):
-        return CompactionFailed(error=summary, usage=summariser.usage)
+        return CompactionFailed(error=summary, usage=summariser.usage, model=agent.config.model.label)
     in_tokens = Correction.of(conversation.measured).tokens
     return ContextCompacted(
         window=plan.compacted,
         summary=summary,
         usage=summariser.usage,
+        model=agent.config.model.label,
         tokens_before=in_tokens(planner.size(conversation.window)),
         tokens_after=in_tokens(planner.size(plan.compacted, estimate_text(summary))),
     )

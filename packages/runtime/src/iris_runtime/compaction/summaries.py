@@ -28,7 +28,7 @@ class Summariser:
 
     async def summarise(self, conversation: Conversation, target: Window) -> str | RunError:
         """The text that will stand for all before `target.start`."""
-        task = conversation.run.started.message.text if conversation.run else ""
+        task = conversation.run.started.task if conversation.run else ""
         summary = await self._in_batches(task, conversation.summary, _transcript(conversation, target))
         if isinstance(summary, RunError):
             return summary

@@ -9,16 +9,22 @@ from iris_domain.config.agent import AgentConfig
 from iris_domain.config.model import ToolChoice
 from iris_domain.context import ContextContribution
 from iris_domain.journal.fold import Conversation
-from iris_domain.journal.requests import WHOLE_HISTORY, Insertion, RequestRecord, interleave
+from iris_domain.journal.requests import (
+    CONTRIBUTION,
+    WHOLE_HISTORY,
+    Insertion,
+    RequestRecord,
+    interleave,
+    with_valid_reasoning,
+)
 from iris_domain.memory import readable_namespaces
 from iris_domain.messages import UserMessage, text_content
 from iris_domain.model.request import ModelRequest, RequestHead, request_digest
+from iris_domain.model.vendors import family_of
 from iris_domain.values import canonical_bytes, digest_of
 from iris_runtime.context.sections import RenderedContext
 from iris_runtime.context.tokens import Correction, estimate_messages, estimate_text
 from iris_runtime.tools.toolbox import Offer, Toolbox
-
-CONTRIBUTION = "contribution:"
 
 
 class Assembled(NamedTuple):
@@ -64,7 +70,7 @@ class ContextAssembler:
         self._before_input = _Generated.of(
             "context.before_current_input", cleaner.text(sections.before_current_input)
         )
-        self._memory = config.memory
+        self._memory, self._binds = config.memory, family_of(config.model.name).binds_reasoning
         self._head = lru_cache(maxsize=64)(self._make_head)
 
     def assemble(
@@ -73,8 +79,10 @@ class ContextAssembler:
         contributions: Sequence[ContextContribution] = (),
         dropped: Sequence[str] = (),
     ) -> Assembled:
-        head = self._head(self._toolbox.offer_for(conversation), self._tool_choice(conversation))
         window, end = conversation.window, conversation.end
+        head = self._head(
+            self._toolbox.offer_for(conversation), self._tool_choice(conversation), window.alternates
+        )
         placed = [
             (0, self._before_history),
             (0, self._overview(conversation)),
@@ -89,6 +97,7 @@ class ContextAssembler:
         placed = [(position, generated) for position, generated in placed if generated.data]
         inserted = [(at, text.message) for at, text in placed]
         messages = interleave(window, conversation.pinned, window.show(conversation.messages), inserted)
+        messages, checksum = with_valid_reasoning(head.digest, messages) if self._binds else (messages, None)
         estimate = head.tokens + estimate_messages(messages)
         tokens = Correction.of(conversation.measured).tokens(estimate)
         record = RequestRecord(
@@ -103,15 +112,16 @@ class ContextAssembler:
             tokens=None if tokens == estimate else tokens,
             budget=self._budget,
             digest=request_digest(head.digest, messages),
+            checksum=checksum,
         )
         blobs = {head.digest: head.data} | {text.digest: text.data for _, text in placed}
-        return Assembled(head.value.with_messages(messages), record, blobs)
+        return Assembled(head.value.with_messages(messages, record.passing_messages), record, blobs)
 
     def fixed_tokens(self, conversation: Conversation, *, trimmed: bool) -> int:
         """The system text, the tools and the context's sections, which no trimming makes smaller."""
         offer = self._toolbox.offer_for(conversation)
         head = self._head(
-            offer._replace(reads_back=True) if trimmed else offer, self._tool_choice(conversation)
+            offer._replace(reads_back=True) if trimmed else offer, self._tool_choice(conversation), None
         )
         sections = (self._before_history, self._overview(conversation), self._before_input)
         return head.tokens + estimate_messages(section.message for section in sections if section.data)
@@ -131,7 +141,7 @@ class ContextAssembler:
         # A choice that stayed forced would never let the model answer.
         return "auto" if run and run.has_called and declared not in (None, "none") else declared
 
-    def _make_head(self, offer: Offer, tool_choice: ToolChoice | None) -> _Head:
+    def _make_head(self, offer: Offer, tool_choice: ToolChoice | None, alternates: bool | None) -> _Head:
         model, tools = self._model, tuple(tool.spec for tool in self._toolbox.offered(offer))
         written = RequestHead(
             provider=model.provider,
@@ -144,6 +154,8 @@ class ContextAssembler:
             temperature=model.temperature,
             top_p=model.top_p,
             max_tokens=model.max_tokens,
+            reasoning_effort=model.reasoning_effort,
+            alternates=alternates,
             extra_body=model.extra_body,
             metadata=model.metadata,
         )

@@ -40,7 +40,7 @@ async def _from_the_host(agent: Agent, run: RunState) -> list[ContextContributio
         session_id=run.started.session_id,
         run_id=run.run_id,
         step=run.steps,
-        input=run.started.message.text,
+        input=run.started.task,
         workspace=agent.workspace,
         metadata=run.started.metadata,
     )

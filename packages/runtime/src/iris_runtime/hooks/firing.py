@@ -74,7 +74,7 @@ async def _fire(agent: Agent, hook: Hook, run: RunState, **fields: Any) -> str |
         run_id=run.run_id,
         workspace=agent.workspace,
         metadata=run.started.metadata,
-        input=run.started.message.text,
+        input=run.started.task,
         **fields,
     )
     limit = asyncio.timeout(hook.timeout_seconds)

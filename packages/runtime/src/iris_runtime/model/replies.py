@@ -11,7 +11,10 @@ from iris_runtime.ids import new_id
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
-def to_message(reply: ModelReply, used_wire_ids: Set[str], cleaner: Cleaner) -> AssistantMessage:
+def to_message(
+    reply: ModelReply, used_wire_ids: Set[str], cleaner: Cleaner, bound_to: int | None = None
+) -> AssistantMessage:
+    state = reply.provider_state
     calls: list[ToolCall] = []
     for number, proposed in enumerate(reply.tool_calls, 1):
         call_id, wire_id = new_id("call"), cleaner.text(proposed.id)
@@ -29,7 +32,9 @@ def to_message(reply: ModelReply, used_wire_ids: Set[str], cleaner: Cleaner) -> 
     return AssistantMessage(
         content=text_content(cleaner.text(reply.text)) if reply.text.strip() else (),
         tool_calls=tuple(calls),
-        provider_state=reply.provider_state,
+        provider_state=state.model_copy(update={"bound_to": bound_to})
+        if state and bound_to is not None
+        else state,
     )
 
 

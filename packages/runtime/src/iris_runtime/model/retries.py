@@ -3,20 +3,23 @@
 import asyncio
 import logging
 import random
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import NamedTuple
 
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.model import ModelConfig
-from iris_domain.errors import IrisModelError, ModelErrorCode, describe_exception
+from iris_domain.errors import WORTH_ANOTHER_MODEL, IrisModelError, ModelErrorCode, describe_exception
 from iris_domain.messages import UserMessage, text_content
+from iris_domain.model.prices import ModelFacts
 from iris_domain.model.reply import NO_USAGE, Delta, FinishReason, ModelReply, ModelRetrying, Usage
 from iris_domain.model.request import ModelRequest
 from iris_domain.ports.clock import Clock
 from iris_domain.ports.model import ModelClient
 from iris_domain.runs import RunError
+from iris_runtime.context.tokens import estimate_messages, estimate_text
 from iris_runtime.log import log_failure
+from iris_runtime.model.cut_prompts import cut_prompt_error
 from iris_runtime.model.replies import to_message
 from iris_runtime.tracing.tracer import Tracer
 from iris_threads import in_own_task, raise_if_cancelled
@@ -27,6 +30,9 @@ _FIRST_BACKOFF_SECONDS = 0.5
 _MAX_BACKOFF_SECONDS = 8.0
 # A provider that asks for longer has run out of quota. Failing tells the user sooner.
 _MAX_RETRY_AFTER_SECONDS = 120.0
+# With no hint, two retries outlast a quota that is counted by the minute.
+_RATE_LIMIT_SECONDS = 20.0
+_NO_FACTS = ModelFacts()
 
 
 class ModelCaller(NamedTuple):
@@ -35,6 +41,13 @@ class ModelCaller(NamedTuple):
     clock: Clock
     cleaner: Cleaner
     tracer: Tracer
+    facts: ModelFacts = _NO_FACTS
+    most_bytes: int | None = None
+    """Of a request."""
+    prepare: Callable[[], Awaitable[None]] | None = None
+    """For a model that is got ready only when it is first needed."""
+    fallbacks: "tuple[ModelCaller, ...]" = ()
+    """For Iris's own questions. A run's steps go through its journal to another model."""
 
 
 class ModelOutcome(NamedTuple):
@@ -45,6 +58,8 @@ class ModelOutcome(NamedTuple):
 async def ask_model(
     caller: ModelCaller, request: ModelRequest, progress: ProgressSink | None
 ) -> ModelOutcome:
+    if caller.prepare:
+        await caller.prepare()
     with caller.tracer.request(request) as span:
         outcome = await _with_retries(caller, request, progress)
         if span:
@@ -64,7 +79,7 @@ async def _with_retries(
         attempt += 1
         raise_if_cancelled()
         try:
-            reply = await _attempt(caller, request, progress)
+            reply = _with_cost(caller, request, await _attempt(caller, request, progress))
             usage = usage + reply.usage if reply.usage else usage
             if reply.text.strip() or reply.tool_calls:
                 return ModelOutcome(reply, usage)
@@ -91,18 +106,34 @@ async def ask_side_question(
     caller: ModelCaller, prompt: str, purpose: str, max_tokens: int | None = None
 ) -> tuple[str | RunError, Usage]:
     """One of Iris's own questions, outside the conversation. Only a whole, non-empty text is an answer."""
+    usage = NO_USAGE
+    for asked in (caller, *caller.fallbacks):
+        answer, spent = await _ask_one(asked, prompt, purpose, max_tokens)
+        usage += spent
+        if not (isinstance(answer, RunError) and answer.code in WORTH_ANOTHER_MODEL):
+            break
+    return answer, usage
+
+
+async def _ask_one(
+    caller: ModelCaller, prompt: str, purpose: str, max_tokens: int | None
+) -> tuple[str | RunError, Usage]:
     model = caller.config
     request = ModelRequest(
         provider=model.provider,
         model=model.name,
         max_tokens=max_tokens or model.max_tokens,
+        reasoning_effort=model.reasoning_effort,
         extra_body=model.extra_body,
         metadata=model.metadata | {"purpose": purpose},
         messages=(UserMessage(content=text_content(prompt)),),
+        passing_messages=1,
     )
     outcome = await ask_model(caller, caller.cleaner.value(request), None)
     if isinstance(reply := outcome.value, RunError):
         return reply, outcome.usage
+    if cut := cut_prompt_error(request, reply.usage, estimate_text(prompt)):
+        return cut, outcome.usage
     empty = RunError(code=ModelErrorCode.EMPTY_REPLY, message="The model's answer had no text.")
     text = caller.cleaner.text(reply.text).strip()
     return unfinished_reply_error(reply.finish_reason) or text or empty, outcome.usage
@@ -137,12 +168,31 @@ async def _attempt(caller: ModelCaller, request: ModelRequest, progress: Progres
     return reply
 
 
+def _with_cost(caller: ModelCaller, request: ModelRequest, reply: ModelReply) -> ModelReply:
+    """The YAML's prices come first, then what the vendor says that it charged, and then the list's."""
+    usage = reply.usage
+    if not caller.facts.tariffs or (usage and usage.cost_usd is not None and not caller.config.prices):
+        return reply
+    # A server that counts nothing must not make a limit on cost useless.
+    counted = usage if usage and usage.total_tokens else _estimated_usage(request, reply)
+    cost = caller.facts.cost(counted, caller.clock.now())
+    return reply.model_copy(update={"usage": (usage or NO_USAGE).model_copy(update={"cost_usd": cost})})
+
+
+def _estimated_usage(request: ModelRequest, reply: ModelReply) -> Usage:
+    head = estimate_text(request.model_dump_json(include={"system", "tools"}))
+    written = estimate_text("".join([reply.text, *(call.arguments for call in reply.tool_calls)]))
+    return Usage(input_tokens=head + estimate_messages(request.messages), output_tokens=written)
+
+
 def _delay(error: IrisModelError, attempt: int) -> float | None:
     """Seconds until the next attempt, or None if there should be none."""
     if not error.retryable:
         return None
     if (asked := error.retry_after_seconds) is not None:
         return asked if asked <= _MAX_RETRY_AFTER_SECONDS else None
+    if error.code is ModelErrorCode.RATE_LIMITED:
+        return _RATE_LIMIT_SECONDS * min(attempt, 3) * random.uniform(1, 1.2)
     backoff = min(_FIRST_BACKOFF_SECONDS * 2.0 ** min(attempt - 1, 10), _MAX_BACKOFF_SECONDS)
     return backoff * random.uniform(0.5, 1)
 

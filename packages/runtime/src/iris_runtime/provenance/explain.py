@@ -15,6 +15,7 @@ from iris_domain.provenance.differences import Change, configuration_changes
 from iris_domain.provenance.reports import ActivationSummary, RunExplanation, StepContext, StepExplanation
 from iris_runtime.journal.reader import with_content
 from iris_runtime.provenance.past_run import PastRun, Step
+from iris_runtime.provenance.spending import model_in
 
 
 async def explain_run(store: Store, run_id: str) -> RunExplanation:
@@ -88,11 +89,16 @@ def _context(past: PastRun, step: Step) -> StepContext:
     reported = step.input_tokens or step.usage.input_tokens if isinstance(step, ModelReplied) else 0
     return StepContext(
         step=step.step,
+        model=step.model or (record.head in past.blobs and model_in(past.blobs[record.head])) or None,
         tokens=record.tokens or record.estimate,
         reported_tokens=reported or None,
         budget=record.budget,
         summarised_messages=window.start - len(window.pinned),
-        shortened=tuple(reference(index) for index, (whole, shown) in pairs if shown is not whole),
+        shortened=tuple(
+            reference(index)
+            for index, (whole, shown) in pairs
+            if shown is not whole and whole.role != "assistant"
+        ),
         dropped=record.dropped or (),
     )
 

@@ -4,10 +4,10 @@ from iris_domain.context import ContextContribution
 from iris_domain.errors import IrisNotFoundError, IrisStoreError
 from iris_domain.journal.events import OutputRejected, SubagentStarted
 from iris_domain.journal.fold import Conversation
+from iris_domain.journal.requests import CONTRIBUTION
 from iris_domain.provenance.differences import Change, configuration_changes, first_difference
 from iris_domain.provenance.reports import ReplayReport
 from iris_runtime.agent import Agent
-from iris_runtime.context.assembler import CONTRIBUTION
 from iris_runtime.journal.reader import parent_of, read_run_events, require_run
 from iris_runtime.model.output import reject_output
 from iris_runtime.provenance.past_run import PastRun, Step
@@ -19,7 +19,7 @@ async def replay_run(root: Agent, run_id: str) -> ReplayReport:
     difference, differing = None, None
     for event in past.events:
         if event.run_id == run_id and isinstance(event, Step):
-            if difference := await _compare(agent, past, today, event):
+            if difference := await _compare(agent.for_run(today.run), past, today, event):
                 differing = event
                 break
         elif event.run_id == run_id and isinstance(event, OutputRejected):

@@ -19,7 +19,7 @@ from iris_runtime.journal.run_journal import Journal
 from iris_runtime.loop import run_loop
 from iris_runtime.provenance.recording import stage_configuration
 from iris_runtime.runs.ending import Ending, end_run
-from iris_runtime.runs.fitness import require_its_tools
+from iris_runtime.runs.fitness import require_its_model, require_its_tools
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import cancelled, stop_due
 from iris_runtime.runs.watch import Interruption, watched
@@ -51,6 +51,8 @@ async def activate(
     """
     if cause is not ActivationCause.CLOSE and not stop_due(journal.run, agent.clock.now()):
         await require_its_tools(agent, journal.run, answer.response if answer else None)
+        if journal.run.has_begun:
+            await require_its_model(agent, journal.run)
     with agent.holders.new() as holder:
         event = ActivationStarted(activation_id=new_id("act"), cause=cause, on_unknown=on_unknown)
         journal.stage_activation(event, holder)
@@ -60,7 +62,10 @@ async def activate(
         try:
             snapshot_id = agent.describe().configuration_snapshot_id
             with agent.tracer.activation(
-                journal.run, cause, agent.config.model.provider, snapshot_id
+                journal.run,
+                cause,
+                (journal.run.started.model or agent.config.model.provider).partition("/")[0],
+                snapshot_id,
             ) as span:
                 if (held := await _hold(agent, journal, host, cause)) and span:
                     span.describe_run(held)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from iris_domain.errors import IrisRunStateError
+from iris_domain.errors import IrisConfigError, IrisRunStateError
 from iris_domain.interactions import Answer, Reject, Response
 from iris_domain.journal.events import ConfigurationApplied, StoredConfiguration
 from iris_domain.journal.run_state import RunState
@@ -22,6 +22,16 @@ def require_own_run(agent: Agent, run: RunState) -> None:
             f"Run '{run.run_id}' is of agent '{owner}', not '{agent.config.name}'. Use that agent's YAML. "
             "To go on with this one's tools and permissions, as after renaming it, use force."
         )
+
+
+async def require_its_model(agent: Agent, run: RunState) -> None:
+    try:
+        if prepare := agent.with_model(run.started.model)[0].model.prepare:
+            await prepare()
+    except IrisConfigError as error:
+        raise WrongRunner(
+            f"Run '{run.run_id}' uses {run.started.model}. Nothing was changed. {error}"
+        ) from None
 
 
 async def require_its_tools(agent: Agent, run: RunState, response: Response | None = None) -> None:

@@ -34,10 +34,15 @@ def cancelled(request: CancelRequested) -> Ending:
 def spent(run: RunState) -> Ending | None:
     """Stops the next request. A reply that was paid for is still acted on."""
     limits, tokens = run.started.limits, run.usage.total_tokens
-    if run.steps >= limits.max_model_steps and not run.overflow:
+    cost, most = run.usage.cost_usd, limits.max_cost_usd
+    if run.steps - run.steps_repeated >= limits.max_model_steps and not run.overflow:
         message = f"The run has used all of its {limits.max_model_steps} model steps."
     elif limits.max_total_tokens and tokens >= limits.max_total_tokens:
         message = f"The run has used {tokens:,} tokens, and its limit is {limits.max_total_tokens:,}."
+    elif most and cost is None and tokens:
+        message = f"Some of the run's tokens have no known price, so it can't be held to ${most:g}."
+    elif most and cost and cost >= most:
+        message = f"The run has cost ${cost:.4g}, and its limit is ${most:g}."
     else:
         return None
     return Ending.because(StopReason.BUDGET_EXHAUSTED, message)

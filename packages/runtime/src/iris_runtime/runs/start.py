@@ -45,14 +45,15 @@ async def start_run(
     parent_run_id: str | None = None,
     supplied: NextInput | None = None,
 ) -> RunResult:
+    agent = agent.with_model(request.model)[0]
     given = await _accepted(agent, request)
+    if agent.model.prepare:
+        await agent.model.prepare()
     while True:
-        journal = await _open_for_input(agent, request, given, host)
+        journal = await _open_for_input(agent, request, given, host, supplied)
         if isinstance(journal, RunResult):
             return journal
         latest, given = journal.conversation.run, await _in_its_namespace(agent, journal, request, given)
-        if supplied and not supplied.still_holds(journal.conversation):
-            raise InputOutdated("The conversation changed just before the run began.")
         if latest and not latest.finished:
             journal.run_id = latest.run_id
             if not stop_due(latest, agent.clock.now()) or await has_live_holder(agent, given.session_id):
@@ -74,10 +75,13 @@ async def start_run(
                 raise
 
 
-async def enqueue_run(agent: Agent, request: AgentRunRequest, host: Host) -> RunResult:
-    given = await _accepted(agent, request)
+async def enqueue_run(
+    agent: Agent, request: AgentRunRequest, host: Host, *, supplied: NextInput | None = None
+) -> RunResult:
+    given = await _accepted(agent.with_model(request.model)[0], request)
+    given = given.model_copy(update=supplied.fields if supplied else {})
     while True:
-        journal = await _open_for_input(agent, request, given, host)
+        journal = await _open_for_input(agent, request, given, host, supplied)
         if isinstance(journal, RunResult):
             return journal
         given = await _in_its_namespace(agent, journal, request, given)
@@ -102,13 +106,18 @@ async def _accepted(agent: Agent, request: AgentRunRequest) -> RunQueued:
         limits=request.limits,
         metadata=agent.cleaner.value(request.metadata),
         scope=agent.scope,
+        model=request.model,
     )
+    if request.limits.max_cost_usd and (unpriced := agent.unpriced_models(request.model)):
+        raise IrisConfigError(
+            f"The run has a limit on its cost, but the price of {unpriced[0]} is unknown. Set model.prices."
+        )
     require_a_conversation(given.session_id)
     return given
 
 
 async def _open_for_input(
-    agent: Agent, request: AgentRunRequest, given: RunQueued, host: Host
+    agent: Agent, request: AgentRunRequest, given: RunQueued, host: Host, supplied: NextInput | None
 ) -> Journal | RunResult:
     """A result, if the run exists already."""
     journal = await Journal.open(agent.store, agent.clock, given.session_id, given.run_id, host.publish)
@@ -118,6 +127,8 @@ async def _open_for_input(
         raise IrisRunStateError(
             f"Conversation '{given.session_id}' is a subagent's, and takes no more input."
         )
+    if supplied and not supplied.still_holds(journal.conversation):
+        raise InputOutdated("The conversation changed just before the run began.")
     return journal
 
 
@@ -196,6 +207,7 @@ async def _repeated(agent: Agent, row: RunRow, request: AgentRunRequest, given: 
     namespace = request.memory_namespace or (first.memory_namespace if request.session_id else None)
     is_same = {
         "another input": canonical_bytes(first.message) == canonical_bytes(given.message),
+        "another model": first.model == given.model,
         "other metadata": json.dumps(first.metadata, sort_keys=True)
         == json.dumps(given.metadata, sort_keys=True),
         "another memory namespace": (first.memory_namespace or default) == (namespace or default),

@@ -93,6 +93,10 @@ class SessionManager:
         """As the runner's, but it returns at once, and queued input joins or follows the run."""
         await self._continue(run_id, self._service.recovering(run_id, on_unknown, force))
 
+    async def retry(self, run_id: str) -> None:
+        """As the runner's, under this manager's limits, but it returns at once."""
+        await self._continue(run_id, self._service.retrying(run_id, self._limits))
+
     async def wait(self) -> None:
         """Until all input is dealt with, or a run waits for a person or is paused."""
         while self._task and self.is_working:

@@ -9,7 +9,7 @@ from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputErro
 from iris_domain.interactions import Reject, Response
 from iris_domain.journal.events import CancelRequested, SubagentReturned, SubagentStarted
 from iris_domain.journal.run_state import OpenCall, RunState
-from iris_domain.model.reply import Delta, ModelRetrying, Usage
+from iris_domain.model.reply import Delta, ModelRetrying
 from iris_domain.runs import AgentRunRequest, RunPhase, RunResult, StopReason
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent, Child, Task
@@ -86,8 +86,7 @@ class ChildRuns:
             run = (
                 await in_own_task(partial(cancel_run, closer, run.run_id, request, Host(journal.publish), 0))
             ).run
-        more = Usage(**{name: total - getattr(entry.child_usage, name) for name, total in run.usage})
-        journal.stage(SubagentReturned(call_id=call_id, usage=more))
+        journal.stage(SubagentReturned(call_id=call_id, usage=run.usage - entry.child_usage))
 
 
 async def _advance(
@@ -101,6 +100,10 @@ async def _advance(
             if (left := (limits.max_total_tokens - parent.usage.total_tokens) // share) < 1:
                 raise IrisInputError("The run has no tokens left.")
             limits = limits.model_copy(update={"max_total_tokens": left})
+        if limits.max_cost_usd:
+            if (dollars := (limits.max_cost_usd - (parent.usage.cost_usd or 0)) / share) <= 0:
+                raise IrisInputError("The run has no money left.")
+            limits = limits.model_copy(update={"max_cost_usd": dollars})
         request = AgentRunRequest(
             input=task.prompt,
             session_id=ids.child_session_id,

@@ -70,6 +70,8 @@ class OpenSpan:
                 "gen_ai.usage.input_tokens": usage.input_tokens,
                 "gen_ai.usage.output_tokens": usage.output_tokens,
                 "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+                "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
+                **({} if usage.cost_usd is None else {"iris.usage.cost_usd": usage.cost_usd}),
             }
         )
 

@@ -17,6 +17,7 @@ from iris_domain.config.model import Transport
 from iris_domain.config.tools import BuiltinTool
 from iris_domain.errors import IrisConfigError
 from iris_domain.messages import ImageBlock
+from iris_domain.model.prices import ModelFacts
 from iris_domain.ports.clock import Clock
 from iris_domain.ports.commands import CommandEnv
 from iris_domain.ports.decider import Decider
@@ -97,19 +98,31 @@ def _database_url(config: AgentConfig, settings: "Settings", key: str) -> Iterat
 
 
 def model_client(
-    access_by: "Callable[[str], ModelAccess | None]", paths: AgentPaths, cleaner: Cleaner, name: str
+    access_by: "Callable[[str], ModelAccess | None]",
+    paths: AgentPaths,
+    cleaner: Cleaner,
+    facts: ModelFacts,
+    name: str,
 ) -> ModelClient:
     if (access := access_by(name)) is None:
         from iris_local import LocalModelClient
 
         return LocalModelClient(paths.declared_in)
+    limits = {"context_window": facts.window, "max_output_tokens": facts.max_output_tokens}
+    endpoint = access.endpoint.knowing(cleaner).model_copy(update=limits)
     if access.transport is Transport.DIRECT:
         from iris_direct import DirectModelClient
 
-        return DirectModelClient(access.endpoint.knowing(cleaner))
+        return DirectModelClient(endpoint)
     from iris_litellm import LiteLLMModelClient
 
-    return LiteLLMModelClient(access.endpoint.knowing(cleaner))
+    return LiteLLMModelClient(endpoint)
+
+
+def listed_facts(vendor: str, model: str) -> ModelFacts:
+    from iris_catalog import look_up
+
+    return look_up(vendor, model)
 
 
 def litellm_providers() -> Set[str]:

@@ -10,10 +10,11 @@ from dependency_injector import providers
 
 from iris._assembly import adapters
 from iris._assembly.checks import database_problems, local_model_problems, tool_name_problems
-from iris._assembly.container import Container, inject, is_injected, sharing
+from iris._assembly.container import Container, built_in_name, inject, is_injected, sharing
 from iris._assembly.decider import deciding_model
 from iris._assembly.description import Description
 from iris._assembly.features import features_of
+from iris._assembly.models import Models
 from iris._assembly.preparation import Assembly
 from iris._loading.agent_files import collecting
 from iris._loading.paths import absolute
@@ -58,7 +59,8 @@ def assemble(container: Container) -> Assembly:
     if attempt(container.store) is None:
         # So that the parts which need a store can still say what is wrong with them.
         inject(container, store=adapters.transient_store())
-    model = attempt(container.model_caller)
+    attempt(container.model_caller)
+    models = attempt(lambda: Models(container))
     output = attempt(lambda: _output_rule(config, cleaner))
     prompts = attempt(container.prompts)
     attempt(container.asr)
@@ -80,22 +82,24 @@ def assemble(container: Container) -> Assembly:
     problems += tool_name_problems(config, hooks, toolbox, more_may_come=bool(config.mcp)) if toolbox else ()
     problems += syntax_problems(prompts) if prompts else ()
     problems += () if is_injected(container.model_client) else local_model_problems(config)
-    if problems or not (model and toolbox and prompts and sections and decider_home and parts):
+    if problems or not (models and toolbox and prompts and sections and decider_home and parts):
         in_order = sorted(
             dict.fromkeys(problems), key=lambda problem: (problem.file or "", problem.line or 0)
         )
         raise IrisConfigError(*cleaner.value(in_order))
 
-    description = Description(container, toolbox, [*files.documents, *prompts.documents.values()], children)
+    description = Description(
+        container, toolbox, [*files.documents, *prompts.documents.values()], children, models.fallbacks
+    )
     agent = Agent(
         **vars(parts),
-        model=model,
+        model=models.caller,
         tracer=container.tracer(),
         toolbox=toolbox,
         hooks=hooks,
         middleware=middleware,
         features=tuple(container.features()),
-        context=ContextAssembler(config, sections, toolbox, cleaner),
+        context=ContextAssembler(parts.config, sections, toolbox, cleaner),
         output=output,
         context_source=container.context_source(),
         snapshot_prompts=container.prompts_now,
@@ -103,15 +107,20 @@ def assemble(container: Container) -> Assembly:
         describe=description.shared,
         holders=ProcessHolders(),
         delegations=ChildRuns(children),
+        with_model=models.agents,
+        helping_models=[decider_home.model_caller()]
+        if built_in_name(container, "decider") == "model"
+        else [],
     )
-    return Assembly(container, decider_home, agent, description)
+    models.serve(agent, sections)
+    return Assembly(container, [decider_home, *models.fallbacks], agent, description)
 
 
 def _parts(container: Container, prompts: PromptSet) -> Parts:
     documents, workspace = container.documents(), container.paths().workspace
     private = partial(StateDocuments, documents, is_on_disk=not is_injected(container.documents))
     return Parts(
-        config=container.config(),
+        config=container.config_in_effect(),
         workspace=workspace,
         resolve=partial(absolute, base=workspace),
         store=container.store(),
@@ -149,7 +158,7 @@ def _decider(container: Container, is_wanted: Callable[[DecisionConfig], bool]) 
 
 
 def _toolbox(container: Container, children: dict[str, Child], sections: RenderedContext | None) -> Toolbox:
-    config, files, store = container.config(), container.files(), container.store()
+    config, files, store = container.config_in_effect(), container.files(), container.store()
     delegating = [SubagentTool(children, files.catalog.default)] if files.catalog else []
     of_features = (source for feature in container.features() for source in feature.tools)
     sources = [*container.configured_tools(), *of_features, *delegating, *container.tools()]

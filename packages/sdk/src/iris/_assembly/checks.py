@@ -62,6 +62,7 @@ def local_model_problems(config: AgentConfig) -> Iterator[ConfigProblem]:
         "base_url": model.base_url,
         "transport": model.transport in (Transport.DIRECT, Transport.LITELLM),
         "api_style": model.api_style is not ApiStyle.RESPONSES,
+        "reasoning_effort": model.reasoning_effort,
         "provider_options.extra_body": model.extra_body,
     }
     for key in (key for key, is_set in over_http.items() if is_set and model.provider.lower() == LOCAL):

@@ -13,6 +13,7 @@ from iris._assembly import adapters
 from iris._assembly.boundaries import boundaries
 from iris._assembly.decider import configured_decider
 from iris._assembly.hooks import configured_hooks, configured_middleware
+from iris._assembly.model_limits import model_facts, vendor_name, within_the_window
 from iris._assembly.open_ports import Adapters, Choice
 from iris._assembly.tool_sources import configured_sources
 from iris._loading.agent_files import AgentFiles, read_agent_files
@@ -27,6 +28,7 @@ from iris_domain.cleaning import Cleaner
 from iris_domain.config.agent import AgentConfig
 from iris_domain.context import ContextSource
 from iris_domain.hooks import Hook, ToolMiddleware
+from iris_domain.model.vendors import vendor_of
 from iris_domain.ports.commands import CommandEnv
 from iris_domain.ports.documents import Documents
 from iris_domain.ports.memory import MemoryStore
@@ -165,12 +167,22 @@ class Container(containers.DeclarativeContainer):
     asr: providers.Singleton[ASR | None] = providers.Singleton(
         _configured, built, files, "asr", adapters.asr, config.provided.speech, paths.provided.declared_in
     )
+    facts = providers.Singleton(model_facts, config, settings)
+    config_in_effect = providers.Singleton(within_the_window, config, facts)
+    vendor = providers.Callable(vendor_of, providers.Callable(vendor_name, config, settings))
     access_by = providers.Singleton(_access_by, config, settings, api_key)
     model_client: providers.Singleton[ModelClient] = providers.Singleton(
-        _configured, built, files, "model_client", adapters.model_client, access_by, paths, cleaner
+        _configured, built, files, "model_client", adapters.model_client, access_by, paths, cleaner, facts
     )
     model_caller = providers.Singleton(
-        ModelCaller, model_client, config.provided.model, clock, cleaner, tracer
+        ModelCaller,
+        model_client,
+        config.provided.model,
+        clock,
+        cleaner,
+        tracer,
+        facts,
+        vendor.provided.request_bytes,
     )
     decider_caller: providers.Dependency[ModelCaller] = providers.Dependency()
     decider = providers.Singleton(configured_decider, files, decider_caller.provider, prompts.provider, built)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import cast
 
 from iris._assembly import adapters
+from iris._assembly.model_limits import within_the_window
 from iris._assembly.open_ports import Adapters, Choice
 from iris._loading.agent_files import AgentFiles
 from iris_domain.config.decision import DecisionProvider
@@ -24,7 +25,11 @@ def deciding_model(files: AgentFiles) -> ModelConfig:
         message = "must be written provider/name, such as openai/gpt-5.4-mini"
         raise IrisConfigError(files.decision_keys.problem("model", message))
     if provider == own.provider:
-        return own.model_copy(update={"name": name})
+        return (
+            own
+            if name == own.name
+            else own.model_copy(update={"name": name, "prices": None, "context_window": None})
+        )
     return ModelConfig(provider=provider, name=name)
 
 
@@ -43,6 +48,7 @@ def configured_decider(
             return adapters.embedding_decider(decision.model, choice.folder)
         from iris_runtime.model.decider import ModelDecider
 
-        return ModelDecider(caller(), prompts(), int(files.config.compaction.input_budget_tokens * 0.6))
+        budget = within_the_window(files.config, caller().facts).compaction.input_budget_tokens
+        return ModelDecider(caller(), prompts(), int(budget * 0.6))
 
     return cast(Decider, built.build(choice, built_in))

@@ -41,6 +41,7 @@ class Description:
         toolbox: Toolbox,
         named: Sequence[SourceDocument],
         children: Mapping[str, Child],
+        fallbacks: Sequence[Container],
     ) -> None:
         config, paths, cleaner = container.config(), container.paths(), container.cleaner()
         source = config.source
@@ -66,7 +67,9 @@ class Description:
             source_documents=documents,
             source_completeness=_completeness(documents) if yaml else SourceCompleteness.EFFECTIVE_ONLY,
             storage=_storage(stores[0], cleaner),
-            endpoint=cleaner.value(_endpoint(access)) if access else None,
+            endpoint=cleaner.value(_endpoint(access)),
+            fallback_endpoints=cleaner.value(tuple(_endpoint(model_access(one)) for one in fallbacks)),
+            input_budget_tokens=container.config_in_effect().compaction.input_budget_tokens,
             tool_catalog=cleaner.value(toolbox.definitions),
             skill_catalog=cleaner.value(container.files().skills.entries),
             warnings=cleaner.value((*dict.fromkeys(skipped), *_unused_settings(container))),
@@ -124,7 +127,9 @@ def _storage(info: StorageInfo, cleaner: Cleaner) -> StorageInfo:
     return info.model_copy(update={"path": cleaner.value(info.path), "source_id": source_id})
 
 
-def _endpoint(access: ModelAccess) -> ResolvedEndpoint:
+def _endpoint(access: ModelAccess | None) -> ResolvedEndpoint | None:
+    if access is None:
+        return None
     endpoint = access.endpoint
     return ResolvedEndpoint(
         base_url=endpoint.base_url and endpoint.address,
@@ -175,4 +180,8 @@ def _snapshot_id(described: EffectiveConfiguration) -> str:
         "skills": [[skill.name, skill.description] for skill in described.skill_catalog],
         "adapters": [[dependency.kind, dependency.type_name] for dependency in described.dependencies],
     }
+    if described.input_budget_tokens != described.agent_config.compaction.input_budget_tokens:
+        identity["budget"] = described.input_budget_tokens
+    if described.fallback_endpoints:
+        identity |= described.model_dump(mode="json", include={"fallback_endpoints"})
     return f"{_SNAPSHOT_FORMAT}:{digest_of(json.dumps(identity, sort_keys=True).encode())}"

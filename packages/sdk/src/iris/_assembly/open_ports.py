@@ -136,8 +136,12 @@ class Adapters:
 
 
 def factory_modules(files: AgentFiles) -> Iterator[Path]:
-    for port in PORTS:
-        if (port != "decider" or files.decision) and not (choice := Choice.of(port, files)).is_built_in:
+    choices = [Choice.of(port, files) for port in PORTS if port != "decider" or files.decision]
+    choices += [
+        Choice.of("model_client", files)._replace(section=one) for one in files.config.model.fallbacks
+    ]
+    for choice in choices:
+        if not choice.is_built_in:
             # Building it says what is wrong.
             with suppress(IrisConfigError):
                 yield from module_places(choice.factory().factory or "", choice.folder)

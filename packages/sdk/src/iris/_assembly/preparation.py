@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from iris._assembly import adapters
 from iris._assembly.checks import tool_name_problems
-from iris._assembly.container import Container, built_in_name, is_injected, model_access
+from iris._assembly.container import Container, built_in_name, is_injected
 from iris._assembly.description import Description
-from iris._process.providers import LOCAL
+from iris._assembly.models import require_a_model
 from iris_domain.config.access import CommandMode
 from iris_domain.errors import IrisConfigError
 from iris_runtime.agent import Agent
@@ -16,7 +16,7 @@ from iris_runtime.log import logger
 @dataclass
 class Assembly:
     container: Container
-    decider_home: Container
+    other_models: list[Container]
     agent: Agent
     description: Description
     _has_its_tools: bool = False
@@ -25,13 +25,13 @@ class Assembly:
     async def get_ready(self) -> None:
         """Without a key or an extra, an agent can still be checked, described and read, but not run."""
         if not self._is_ready:
-            for home in (self.container, self.decider_home):
-                _require_a_model(home)
+            for home in (self.container, *self.other_models):
+                require_a_model(home)
             await self.aprepare()
             self._is_ready = True
 
     def require_a_model(self) -> None:
-        _require_a_model(self.container)
+        require_a_model(self.container)
 
     async def aprepare(self) -> None:
         if self.description.prepared:
@@ -101,13 +101,3 @@ async def _prepare(adapter: object) -> None:
     """An adapter with slow work before its first use has an `aprepare`. Injected ones are the host's."""
     if prepare := getattr(adapter, "aprepare", None):
         await prepare()
-
-
-def _require_a_model(container: Container) -> None:
-    if not built_in_name(container, "model_client"):
-        return
-    if (access := model_access(container)) is None:
-        modules = ("ctranslate2", "filelock", "huggingface_hub", "ml_dtypes", "numpy", "tokenizers")
-        adapters.require_extra("The model runs in this process", LOCAL, *modules)
-    elif access.obstacle:
-        raise IrisConfigError(access.obstacle)

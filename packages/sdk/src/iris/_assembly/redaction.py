@@ -13,7 +13,7 @@ from iris_domain.config.origins import leaves
 from iris_domain.config.source import ConfigSource
 
 _YAML_LINE = re.compile("[^\r\n\x85\u2028\u2029]*(?:\r\n|[\r\n\x85\u2028\u2029]|$)")
-_URL_KEYS = ("model.base_url", "command.docker.endpoint")
+_URL_KEY = re.compile(r"model\.(?:fallbacks\.\d+\.)?base_url|command\.docker\.endpoint")
 
 
 def redact_config(config: AgentConfig, cleaner: Cleaner) -> AgentConfig:
@@ -45,6 +45,6 @@ def _redact(value: Any, key: str) -> Any:
         return {name: _redact(item, f"{key}.{name}".lstrip(".")) for name, item in value.items()}
     if isinstance(value, list):
         return [_redact(item, f"{key}.{index}") for index, item in enumerate(value)]
-    if value and isinstance(value, str) and key in _URL_KEYS:
+    if value and isinstance(value, str) and _URL_KEY.fullmatch(key):
         return url_without_credentials(value)
     return MASK if value and isinstance(value, str) and is_opaque(key) else value

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from iris._process.config import ProviderConfig
-from iris._process.providers import BuiltinProvider, builtin_names, builtin_provider, key_for, variable_name
+from iris._process.providers import builtin_names, builtin_provider, key_for, litellm_name, variable_name
 from iris._process.settings import Settings
 from iris._process.variables import Variable, environment_variables
 from iris_domain.config.agent import AgentConfig
@@ -13,9 +13,10 @@ from iris_domain.config.model import Transport
 from iris_domain.config.origins import OriginKind, ValueOrigin
 from iris_domain.errors import IrisConfigError, nearest
 from iris_domain.model.endpoint import ModelEndpoint
+from iris_domain.model.vendors import Vendor, vendor_of
 from iris_network.proxies import is_loopback
 
-_CUSTOM = BuiltinProvider("openai")
+_CUSTOM = Vendor()
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key")
 
 
@@ -53,13 +54,14 @@ def resolve_model_access(
         raise IrisConfigError(keys.problem("model.provider", message, match))
 
     is_set = "litellm_provider" in registered.model_fields_set
-    litellm_provider = registered.litellm_provider if is_set else builtin.litellm_provider
+    litellm_provider = registered.litellm_provider if is_set or builtin is _CUSTOM else litellm_name(name)
     transport = Transport(chosen)
     if transport is Transport.AUTO:
-        transport = Transport.DIRECT if litellm_provider == "openai" else Transport.LITELLM
+        transport = Transport.DIRECT if vendor_of(litellm_provider).is_direct else Transport.LITELLM
     vendor_url = builtin.base_url
     if vendor_url and transport is Transport.DIRECT:
-        vendor_url += builtin.openai_path
+        is_compatibility_layer = builtin.format == "messages" and litellm_provider == "openai"
+        vendor_url += "/v1" if is_compatibility_layer else builtin.openai_path
     base_url = given_url or vendor_url
     if base_url is None and transport is Transport.DIRECT:
         raise IrisConfigError(
@@ -75,6 +77,7 @@ def resolve_model_access(
         base_url=base_url,
         api_key=key.value if key else None,
         headers=registered.headers,
+        prompt_cache=model.prompt_cache,
     )
     used = [
         "litellm_provider",
@@ -113,9 +116,7 @@ def _keys(
     return (Variable(key.value.strip(), key.origin) for key in candidates if key.value.strip())
 
 
-def _obstacle(
-    endpoint: ModelEndpoint, builtin: BuiltinProvider, key: Variable | None, at_vendor: bool
-) -> str | None:
+def _obstacle(endpoint: ModelEndpoint, builtin: Vendor, key: Variable | None, at_vendor: bool) -> str | None:
     if key:
         if key.value.isascii() and key.value.isprintable():
             return None

@@ -4,50 +4,31 @@ import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+
+from iris_domain.model.vendors import Vendor, vendor_of
 
 LOCAL = "local"
 TAVILY = "tavily"
 
 
-class BuiltinProvider(NamedTuple):
-    litellm_provider: str
-    base_url: str | None = None
-    """`None` leaves the address to LiteLLM."""
-    key_variables: tuple[str, ...] = ()
-    openai_path: str = ""
-    """What to add to `base_url` to reach the vendor's OpenAI-compatible API."""
-    needs_key: bool = True
-
-
-_VENDORS = {
-    "openai": BuiltinProvider("openai", "https://api.openai.com/v1", ("OPENAI_API_KEY",)),
-    "anthropic": BuiltinProvider("anthropic", "https://api.anthropic.com", ("ANTHROPIC_API_KEY",), "/v1"),
-    "deepseek": BuiltinProvider("deepseek", "https://api.deepseek.com", ("DEEPSEEK_API_KEY",)),
-    "gemini": BuiltinProvider(
-        "gemini",
-        "https://generativelanguage.googleapis.com/v1beta",
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        "/openai",
-    ),
-    "openrouter": BuiltinProvider("openrouter", "https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
-    # LiteLLM's `ollama` drops the tools.
-    "ollama": BuiltinProvider("ollama_chat", "http://localhost:11434", openai_path="/v1", needs_key=False),
-}
+# LiteLLM's own `ollama` drops the tools.
+_RENAMED = {"ollama": "ollama_chat"}
 
 
 @cache
 def builtin_names() -> frozenset[str]:
     """From a list, because asking LiteLLM costs seconds. A test holds the list to LiteLLM's."""
     listed = Path(__file__).with_name("litellm_providers.txt").read_text(encoding="utf-8").split()
-    return frozenset((*_VENDORS, *listed, LOCAL))
+    return frozenset((*listed, LOCAL))
 
 
-def builtin_provider(name: str) -> BuiltinProvider:
-    """LiteLLM finds the credentials of its other providers itself, and they may not be a key."""
-    return _VENDORS.get(name) or BuiltinProvider(
-        name, None, (f"{variable_name(name)}_API_KEY",), needs_key=False
-    )
+def litellm_name(provider: str) -> str:
+    return _RENAMED.get(provider, provider)
+
+
+def builtin_provider(name: str) -> Vendor:
+    vendor = vendor_of(litellm_name(name))
+    return vendor if vendor.base_url else vendor._replace(key_variables=(f"{variable_name(name)}_API_KEY",))
 
 
 @cache

@@ -28,7 +28,7 @@ _PUBLIC_HEADERS = {
 _PUBLIC_PARAMETERS = {"api-version", "api_version", "sslmode", "application_name"}
 _OPAQUE_KEY = re.compile(
     r"command\.docker\.environment\.|hooks\.\d+\.handler\.options\.|middleware\.tools\.\d+\.options\."
-    r"|(?:\w+\.)?options\."
+    r"|(?:\w+\.|model\.fallbacks\.\d+\.)?options\."
 )
 _CREDENTIAL_NAME = re.compile(
     "key(?!word)|token(?!i[sz])|secret|passw|passphrase|pwd|auth(?!ors?(?![a-z]))|credential"
@@ -37,7 +37,7 @@ _CREDENTIAL_NAME = re.compile(
 )
 # Stricter, since vendors have fields such as `prompt_cache_key` and `stop_token`.
 _BODY_CREDENTIAL = re.compile(
-    r"model\.provider_options\.extra_body\.(?:.*\.)?"
+    r"model\.(?:fallbacks\.\d+\.)?provider_options\.extra_body\.(?:.*\.)?"
     r"(?:key|token|authorization|[^.]*(?:api[_-]?key|access_token|secret|password|connection_string))",
     re.IGNORECASE,
 )

@@ -67,6 +67,7 @@ class SampleTranscript:
                 model = event.configuration.agent_config.model
                 run.model = f"{model.provider}/{model.name}"
             case events.ModelReplied() | events.ModelFailed():
+                run.model = event.model or run.model
                 await self._add_step(run, event)
             case events.OutputRejected() | events.ReminderAdded() | events.EndingNoted():
                 run.add_message(await self._converted(run, event.message))

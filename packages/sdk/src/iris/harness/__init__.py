@@ -77,6 +77,7 @@ if TYPE_CHECKING:
     from iris_runtime.features.goals.control import GoalControl
     from iris_runtime.features.learning.coordinator import MaintenanceCoordinator
     from iris_runtime.features.learning.reports import MaintenanceReport
+    from iris_runtime.provenance.spending import UsageTotal
     from iris_runtime.sessions.manager import SessionManager
     from iris_runtime.sessions.submissions import InputUndelivered, Submission
 else:
@@ -85,6 +86,7 @@ else:
         {
             "MaintenanceCoordinator": "iris_runtime.features.learning.coordinator",
             "MaintenanceReport": "iris_runtime.features.learning.reports",
+            "UsageTotal": "iris_runtime.provenance.spending",
             "Revision": "iris_domain.revisions",
             "GoalControl": "iris_runtime.features.goals.control",
             "SessionManager": "iris_runtime.sessions.manager",
@@ -175,5 +177,6 @@ __all__ = [
     "ToolFeedback",
     "ToolFinished",
     "Usage",
+    "UsageTotal",
     "ValueOrigin",
 ]

@@ -17,6 +17,7 @@ from iris_runtime.journal.opening import open_conversation
 
 if TYPE_CHECKING:
     from iris_domain.provenance.reports import RunExplanation, StepExplanation
+    from iris_runtime.provenance.spending import Grouping, UsageTotal
 
 
 class RunReader:
@@ -82,6 +83,14 @@ class RunReader:
     async def list_grants(self, session_id: str) -> list[Grant]:
         """What `Approve(always=True)` covers in this conversation."""
         return (await open_conversation(self._store, check_id("session_id", session_id))).grants
+
+    async def sum_usage(self, by: "Grouping" = "day", *, since: datetime | None = None) -> "list[UsageTotal]":
+        """Tokens and cost, by `day`, `model` or `conversation`. It reads the whole store."""
+        from iris_runtime.provenance.spending import sum_usage
+
+        if by not in ("day", "model", "conversation"):
+            raise IrisInputError("by must be one of: day, model, conversation.")
+        return await sum_usage(self._store, by, checked(RunQuery, since=since).since)
 
     async def read_artifact(self, artifact: Artifact) -> bytes:
         return await reader.require_blob(self._store, artifact.digest)

@@ -30,6 +30,7 @@ from iris_runtime.listeners import Listeners
 from iris_runtime.runs.activation import is_held
 from iris_runtime.runs.advancing import advance_session, due_sessions
 from iris_runtime.runs.continuing import resume_run
+from iris_runtime.runs.retrying import retry_run
 from iris_runtime.runs.start import enqueue_run
 from iris_runtime.service import Service, StreamItem
 from iris_runtime.sessions.deleting import delete_session
@@ -53,6 +54,7 @@ class RunOptions(TypedDict, total=False):
     limits: RunLimits | None
     metadata: Mapping[str, Any] | None
     memory_namespace: str | None
+    model: str | None
 
 
 class AgentRunner(RunReader):
@@ -132,6 +134,20 @@ class AgentRunner(RunReader):
     ) -> AsyncGenerator[StreamItem, None]:
         return self.service.stream(self.service.recovering(run_id, on_unknown, force))
 
+    async def retry(
+        self, run_id: str, *, limits: RunLimits | None = None, model: str | None = None
+    ) -> RunResult:
+        """Go on from a conversation's last run, which failed or ran out of budget. The result is a new run's.
+
+        It has that run's model and, afresh, its limits, unless others are given.
+        """
+        return await self.service.run(self.service.retrying(run_id, limits, model))
+
+    def stream_retry(
+        self, run_id: str, *, limits: RunLimits | None = None, model: str | None = None
+    ) -> AsyncGenerator[StreamItem, None]:
+        return self.service.stream(self.service.retrying(run_id, limits, model))
+
     async def cancel(self, run_id: str, *, reason: str | None = None, actor: str | None = None) -> RunResult:
         """End a run, whichever process holds it, and return how it ended. Needs no key."""
         return await self.service.cancel(run_id, checked(CancelRequested, reason=reason, actor=actor))
@@ -145,6 +161,13 @@ class AgentRunner(RunReader):
         await self.service.require_no_parent(run_id)
         arguments = (run_id, interaction_id, check_response(response))
         return await self.service.run(partial(resume_run, self._agent, *arguments, only_store=True))
+
+    async def enqueue_retry(
+        self, run_id: str, *, limits: RunLimits | None = None, model: str | None = None
+    ) -> RunResult:
+        """As `retry`, but it only stores the new run, for `advance`. Needs no key."""
+        await self.service.require_no_parent(run_id)
+        return await self.service.run(partial(retry_run, self._agent, run_id, limits, model, only_store=True))
 
     async def advance(self, session_id: str, *, on_unknown: str = "stop") -> list[RunResult]:
         """Work on a conversation's queued and crashed runs, in order, until one waits or none is left.

@@ -17,6 +17,7 @@ from iris_server.bodies import (
     NewRun,
     Recovery,
     Resumption,
+    Retrial,
     json_response,
     on_the_network,
 )
@@ -24,7 +25,7 @@ from iris_server.dispatch import Served
 from iris_server.following import follow
 
 SEND_SECONDS = 60.0
-_NO_REASON, _CAUTIOUSLY = Cancellation(), Recovery()
+_NO_REASON, _CAUTIOUSLY, _AS_BEFORE = Cancellation(), Recovery(), Retrial()
 
 router = APIRouter(tags=["runs"])
 
@@ -84,6 +85,13 @@ async def cancel_run(served: Served, run_id: Id, body: Cancellation = _NO_REASON
 async def recover_run(served: Served, run_id: Id, body: Recovery = _CAUTIOUSLY) -> Accepted:
     await served.require_own(run_id)
     return await served.recover(run_id, body)
+
+
+@router.post("/runs/{run_id}/retry", status_code=202)
+async def retry_run(served: Served, run_id: Id, body: Retrial = _AS_BEFORE) -> Accepted:
+    """Go on from a run that failed or ran out of budget. The answer names the new run."""
+    await served.require_own(run_id)
+    return await served.retry(run_id, body)
 
 
 @router.get("/runs/{run_id}/explain", response_model=Explanation)

@@ -1,11 +1,11 @@
 """A Responses reply, whole or streamed, as a `ModelReply`."""
 
 from iris_domain.model.endpoint import ModelEndpoint
-from iris_domain.model.reply import FinishReason, ModelReply, ProposedCall, ReasoningDelta, TextDelta, Usage
+from iris_domain.model.reply import FinishReason, ModelReply, ProposedCall, ReasoningDelta, TextDelta
 from iris_domain.ports.model import DeltaSink
 from iris_wire.failures import interrupted, invalid_reply, reported_error
-from iris_wire.fields import JsonObject, as_arguments, as_count, as_object, as_objects, as_text, keep_state
-from iris_wire.reader import ReplyReader
+from iris_wire.fields import JsonObject, as_arguments, as_object, as_objects, as_text, keep_state
+from iris_wire.reader import ReplyReader, openai_usage
 from iris_wire.responses.outline import MESSAGE_SEPARATOR, message_text, outline_of
 
 _TEXT_EVENTS = ("response.output_text.delta", "response.refusal.delta")
@@ -54,7 +54,8 @@ class ResponsesReader(ReplyReader):
         if self._response is None:
             raise interrupted(self.endpoint)
         items = self._items(self._response)
-        outline, usage = outline_of(items), _usage(as_object(self._response.get("usage")))
+        outline, counts = outline_of(items), as_object(self._response.get("usage"))
+        usage = openai_usage(self.endpoint, counts, "input", "output") if counts else None
         reason = _finish_reason(self._response, items)
         # llama-server says `completed` even when the limit stopped it.
         if reason is FinishReason.STOP and usage and usage.output_tokens == self._max_tokens:
@@ -99,13 +100,3 @@ def _finish_reason(response: JsonObject, items: list[JsonObject]) -> FinishReaso
         return FinishReason.CONTENT_FILTER if filtered else FinishReason.LENGTH
     refused = any(part.get("type") == "refusal" for item in items for part in as_objects(item.get("content")))
     return FinishReason.CONTENT_FILTER if refused else FinishReason.STOP
-
-
-def _usage(usage: JsonObject) -> Usage | None:
-    if not usage:
-        return None
-    return Usage(
-        input_tokens=as_count(usage.get("input_tokens")),
-        output_tokens=as_count(usage.get("output_tokens")),
-        cached_tokens=as_count(as_object(usage.get("input_tokens_details")).get("cached_tokens")),
-    )

@@ -9,7 +9,7 @@ from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.model.request import ModelRequest
 from iris_domain.tools import ToolSpec
 from iris_domain.values import derive_all
-from iris_wire.body import encode, schema_fields, write_body
+from iris_wire.body import CACHE_MARK, cache_marks, effort_for, encode, schema_fields, write_body
 from iris_wire.content import content_parts
 from iris_wire.fields import JsonObject, as_objects, own_state
 from iris_wire.responses.outline import restore_items
@@ -22,7 +22,11 @@ def responses_body(endpoint: ModelEndpoint, request: ModelRequest, stream: bool)
         "instructions": request.system or None,
         "max_output_tokens": request.max_tokens,
         "stream": stream or None,
+        "reasoning": (effort := effort_for(endpoint, request)) and {"effort": effort},
     }
+    # This protocol can mark only a request's very end, which is of no use if that won't stay.
+    if cache_marks(endpoint, request) and not request.passing_messages:
+        fields |= CACHE_MARK
     leading: list[bytes] = []
     if request.tools:
         choice = request.tool_choice

@@ -123,6 +123,8 @@ async def _passages(cycle: Cycle, row: RunRow) -> list[Passage]:
         message = event.message
         if isinstance(event, RunStarted) and event.goal_id:
             passages.append(Passage("goal", at_most(message.text, _RESULT_TOKENS), None))
+        elif isinstance(event, RunStarted) and event.retry:
+            passages.append(Passage("task", at_most(event.task, _RESULT_TOKENS), None))
         elif not event.is_iris_speaking and not _is_an_echo(message, calls, skills_root):
             ref = None if first is None else reference(first + offset)
             passages += _split(message, Citation(session_id=row.session_id, run_id=row.run_id, ref=ref))

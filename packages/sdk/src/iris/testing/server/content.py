@@ -21,7 +21,7 @@ def chat_content_problem(message: JsonObject) -> str | None:
         if part["type"] == "image_url":
             if message.get("role") != "user":
                 return f"Only a user message may hold an image, and this one's role is {message.get('role')}."
-            if problem := _image_problem(as_object(part.get("image_url")).get("url")):
+            if problem := image_problem(as_object(part.get("image_url")).get("url")):
                 return problem
     return None
 
@@ -34,7 +34,7 @@ def responses_content_problem(item: JsonObject) -> str | None:
         if part.get("type") not in allowed:
             return _unknown(part, allowed)
         inline = part["type"] == "input_image" and not part.get("file_id")
-        if inline and (problem := _image_problem(part.get("image_url"))):
+        if inline and (problem := image_problem(part.get("image_url"))):
             return problem
     return None
 
@@ -43,7 +43,7 @@ def _unknown(part: JsonObject, allowed: tuple[str, ...]) -> str:
     return f"A part of the type '{part.get('type')}' can't stand here. These can: {', '.join(allowed)}."
 
 
-def _image_problem(url: object) -> str | None:
+def image_problem(url: object) -> str | None:
     if as_text(url).startswith(("http://", "https://")):
         return None
     if not (match := _DATA_URL.fullmatch(as_text(url))):

@@ -13,14 +13,14 @@ class InvalidHistoryError(ValueError):
 def check_chat_history(body: JsonObject) -> None:
     messages = as_objects(body.get("messages"))
     _refuse_first(map(chat_content_problem, messages))
-    _check_items(list(_as_items(messages)))
+    check_items(list(_as_items(messages)))
 
 
 def check_responses_history(body: JsonObject) -> None:
     if not as_text(body.get("input")):
         items = as_objects(body.get("input"))
         _refuse_first(map(responses_content_problem, items))
-        _check_items(items)
+        check_items(items)
 
 
 def _refuse_first(problems: Iterable[str | None]) -> None:
@@ -40,7 +40,7 @@ def _as_items(messages: list[JsonObject]) -> Iterator[JsonObject]:
             yield as_object(call.get("function")) | {"type": "function_call", "call_id": call.get("id")}
 
 
-def _check_items(items: list[JsonObject]) -> None:
+def check_items(items: list[JsonObject]) -> None:
     if not items:
         raise InvalidHistoryError("The conversation is empty.")
     used: set[str] = set()

@@ -15,7 +15,7 @@ def fresh_id(prefix: str) -> str:
     return f"{prefix}_{uuid4().hex[:24]}"
 
 
-def render_chat(reply: ModelReply, request: JsonObject) -> HttpReply:
+def render_chat(reply: ModelReply, request: JsonObject, extras: JsonObject) -> HttpReply:
     head = {"id": fresh_id("chatcmpl"), "created": _CREATED, "model": request.get("model")}
     called = reply.tool_calls and reply.finish_reason is FinishReason.STOP
     finish = "tool_calls" if called else reply.finish_reason.value
@@ -28,32 +28,34 @@ def render_chat(reply: ModelReply, request: JsonObject) -> HttpReply:
         message = {
             "role": "assistant",
             "content": reply.text or None,
+            **extras,
             **({"tool_calls": calls} if calls else {}),
         }
         choice = {"index": 0, "message": message, "finish_reason": finish}
         return HttpReply(body={**head, "object": "chat.completion", "choices": [choice], **usage})
     head["object"] = "chat.completion.chunk"
     choices: list[JsonObject] = [
-        {"delta": delta, "finish_reason": None} for delta in _chat_deltas(reply.text, calls)
+        {"delta": delta, "finish_reason": None} for delta in _chat_deltas(reply.text, calls, extras)
     ]
     choices.append({"delta": {}, "finish_reason": finish})
     chunks = [{**head, "choices": [{"index": 0, **choice}]} for choice in choices]
-    if usage and as_object(request.get("stream_options")).get("include_usage"):
+    # Vendors that take no such option count unasked.
+    if usage and as_object(request.get("stream_options")).get("include_usage", True):
         chunks.append({**head, "choices": [], **usage})
     return HttpReply(events=[*chunks, "[DONE]"])
 
 
-def _chat_deltas(text: str, calls: list[JsonObject]) -> Iterator[JsonObject]:
-    yield {"role": "assistant", "content": ""}
-    for word in _words(text):
+def _chat_deltas(text: str, calls: list[JsonObject], extras: JsonObject) -> Iterator[JsonObject]:
+    yield {"role": "assistant", "content": "", **extras}
+    for word in words(text):
         yield {"content": word}
     for index, call in enumerate(calls):
         yield {"tool_calls": [{"index": index, **call, "function": call["function"] | {"arguments": ""}}]}
-        for word in _words(call["function"]["arguments"]):
+        for word in words(call["function"]["arguments"]):
             yield {"tool_calls": [{"index": index, "function": {"arguments": word}}]}
 
 
-def render_responses(reply: ModelReply, request: JsonObject) -> HttpReply:
+def render_responses(reply: ModelReply, request: JsonObject, extras: JsonObject) -> HttpReply:
     status = "completed" if reply.finish_reason is FinishReason.STOP else "incomplete"
     reason = "max_output_tokens" if reply.finish_reason is FinishReason.LENGTH else "content_filter"
     items: list[JsonObject] = [
@@ -95,11 +97,11 @@ def _events(response: JsonObject) -> Iterator[JsonObject]:
         if is_text:
             part, place = item["content"][0], place | {"content_index": 0}
             yield {"type": "response.content_part.added", **place, "part": part | {"text": ""}}
-            for word in _words(part["text"]):
+            for word in words(part["text"]):
                 yield {"type": "response.output_text.delta", **place, "delta": word}
             yield {"type": "response.content_part.done", **place, "part": part}
         else:
-            for word in _words(item["arguments"]):
+            for word in words(item["arguments"]):
                 yield {"type": "response.function_call_arguments.delta", **place, "delta": word}
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     yield {"type": f"response.{response['status']}", "response": response}
@@ -108,11 +110,14 @@ def _events(response: JsonObject) -> Iterator[JsonObject]:
 def _usage(usage: Usage, given: str, written: str) -> JsonObject:
     return {
         f"{given}_tokens": usage.input_tokens,
-        f"{given}_tokens_details": {"cached_tokens": usage.cached_tokens},
+        f"{given}_tokens_details": {
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+        },
         f"{written}_tokens": usage.output_tokens,
         "total_tokens": usage.total_tokens,
     }
 
 
-def _words(text: str) -> list[str]:
+def words(text: str) -> list[str]:
     return re.findall(r"\s*\S+|\s+", text)
