@@ -1,6 +1,6 @@
 """What Iris itself costs, with every commit on disk. A step is a request over loopback HTTP, and a call.
 
-    uv run python tests/benchmarks/step_cost.py
+    uv run python tests/benchmarks/step_cost.py [TRANSPORT/PROVIDER/NAME ...]
 
 Each figure is the median of five new processes. The model's server is another, so its work is not counted.
 """
@@ -8,6 +8,7 @@ Each figure is the median of five new processes. The model's server is another, 
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -21,19 +22,23 @@ from iris.testing import call
 from support.steady_model import steady_model
 
 REPEATS = 5
+ROUTES = ("auto/openai/gpt-5.4-mini", "auto/anthropic/claude-sonnet-5-5", "auto/deepseek/deepseek-flash")
+ROUTES += ("litellm/openai/gpt-5.4-mini",)
 # Steps in a run, runs at once, and the model's delay in milliseconds.
 COLD, SHORT, LONG, MANY = (0, 1, 0), (20, 1, 0), (200, 1, 0), (5, 200, 50)
 
 
 async def reply(request):
-    steps, delay = map(int, request["model"].split("-"))
+    steps, delay = map(
+        int, re.findall(r"tool: (\d+)-(\d+)", str(request.get("system") or request["messages"][0]))[0]
+    )
     await asyncio.sleep(delay / 1000)
-    results = sum(message["role"] == "tool" for message in request["messages"])
+    results = sum(message["role"] == "assistant" for message in request["messages"])
     return call("echo", text="a") if results < steps else "done"
 
 
-def once(url, transport, case):
-    command = [sys.executable, Path(__file__).with_name("step_cost_host.py"), url, transport, *map(str, case)]
+def once(url, route, case):
+    command = [sys.executable, Path(__file__).with_name("step_cost_host.py"), url, route, *map(str, case)]
     variables = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "NO_PROXY": "127.0.0.1"}
     with tempfile.TemporaryDirectory() as folder:
         began = time.perf_counter()
@@ -41,16 +46,16 @@ def once(url, transport, case):
             return json.loads(process.stdout.readline()) | {"since_spawn": time.perf_counter() - began}
 
 
-def measure(url, transport, case):
-    rows = [once(url, transport, case) for _ in range(REPEATS)]
+def measure(url, route, case):
+    rows = [once(url, route, case) for _ in range(REPEATS)]
     return {name: median(row[name] for row in rows) for name in rows[0]}
 
 
 if __name__ == "__main__":
     with steady_model(reply) as url:
-        for transport in ("direct", "litellm"):
-            cold, short, long, many = (measure(url, transport, case) for case in (COLD, SHORT, LONG, MANY))
-            print(f"{transport}: {cold['since_spawn']:.2f} s from spawning to a first answer")
+        for route in sys.argv[1:] or ROUTES:
+            cold, short, long, many = (measure(url, route, case) for case in (COLD, SHORT, LONG, MANY))
+            print(f"{route}: {cold['since_spawn']:.2f} s from spawning to a first answer")
             print(f"  CPU a step: {short['cpu'] * 50:.1f} ms at 20 steps, {long['cpu'] * 5:.1f} ms at 200")
             print(f"  stored after 200 steps: {long['stored'] / 1e6:.2f} MB")
             print(f"  200 runs at once: {many['wall']:.1f} s, {many['peak'] / 1e6:.0f} MB at the peak")

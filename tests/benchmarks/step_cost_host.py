@@ -15,22 +15,23 @@ async def echo(text: str) -> str:
     return text.ljust(1024, "x")
 
 
-def runner_for(url, transport, name):
-    model = {"provider": "openai", "name": name, "base_url": url, "api_style": "chat_completions"}
+def runner_for(url, route, task):
+    transport, provider, name = route.split("/")
+    model = {"provider": provider, "name": name, "base_url": url, "api_style": "chat_completions"}
     config = AgentConfig(
         name="bench",
         model=model | {"transport": transport},
-        system="Use the tool.",
+        system=f"Use the tool: {task}",
         session={"backend": "sqlite"},
     )
     return AgentRunner.from_config(config, tools=[echo])
 
 
-async def main(url, transport, steps, at_once, delay):
+async def main(url, route, steps, at_once, delay):
     if int(steps):
-        async with runner_for(url, transport, "2-0") as warming:
+        async with runner_for(url, route, "2-0") as warming:
             await warming.start("go")
-    async with runner_for(url, transport, f"{steps}-{delay}") as runner:
+    async with runner_for(url, route, f"{steps}-{delay}") as runner:
         wall, cpu, limits = time.perf_counter(), time.process_time(), RunLimits(max_model_steps=1000)
         results = await asyncio.gather(*(runner.start("go", limits=limits) for _ in range(int(at_once))))
         figures = {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}

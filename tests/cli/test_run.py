@@ -84,7 +84,7 @@ def test_a_model_that_cannot_be_reached_is_a_failed_run_with_a_one_line_cause(ag
         done = iris(
             "run", agents.declare(model={"base_url": url, "provider_options": {"num_retries": 0}}), "go"
         )
-    cause, _summary = done.stderr.splitlines()
+    cause, _summary, _how_to_retry = done.stderr.splitlines()
     assert (done.returncode, cause) == (1, f"failed: {url} can't be reached: connection refused.")
 
 
@@ -176,7 +176,7 @@ def test_nothing_unused_is_imported(agents, command):
             f"iris_{name}"
             for name in ("domain", "runtime", "wire", "disk", "network", "processes", "threads")
         }
-        used |= {f"iris_{name}" for name in ("clock", "documents", "direct", "sqlite")}
+        used |= {f"iris_{name}" for name in ("catalog", "clock", "documents", "direct", "sqlite")}
     assert done.returncode == 0 and {name for name in imported if name.startswith("iris_")} == used
     assert not imported & {"litellm", "openai", "ctranslate2", "jinja2", "jsonschema", "pytest"}
 

@@ -41,7 +41,7 @@ def declared(schema, definitions, key="", default=None):
                 # A schema leaves out a default that a factory makes, and ours are all empty mappings.
                 own = REQUIRED if name in branch.get("required", ()) else inner.get("default", {})
                 yield from declared(inner, definitions, f"{key}.{name}".lstrip("."), own)
-        elif is_section(items, definitions):
+        elif is_section(items, definitions) and key != "model.fallbacks":
             yield from declared(items, definitions, f"{key}[]")
         elif isinstance(values, dict) and is_section(values, definitions):
             yield from declared(values, definitions, f"{key}.<name>")

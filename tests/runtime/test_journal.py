@@ -153,7 +153,7 @@ async def test_the_lease_is_renewed_during_a_long_request_and_its_loss_stops_the
 @pytest.mark.parametrize(
     ("kind", "version", "data", "cause"),
     [
-        ("run.started", 2, b"{}", "newer Iris"),
+        ("run.started", 3, b"{}", "newer Iris"),
         ("new.kind", 1, b"{}", "newer Iris"),
         ("run.started", 1, b"{oops", "damaged"),
     ],
@@ -170,7 +170,9 @@ async def test_an_old_event_is_upgraded_as_it_is_read(agents, monkeypatch):
     store = InMemoryStore()
     runner = agents.runner("a", "b", store=store)
     await runner.start("go", session_id="s", run_id="old")
-    monkeypatch.setitem(codec.UPGRADES, "run.started", (lambda fields: fields | {"agent_id": "upgraded"},))
+    monkeypatch.setitem(
+        codec.UPGRADES, "run.started", (dict, lambda fields: fields | {"agent_id": "upgraded"})
+    )
     await runner.start("go", session_id="s", run_id="new")
     assert [(await runner.get_result(run_id)).run.agent_id for run_id in ("old", "new")] == [
         "upgraded",

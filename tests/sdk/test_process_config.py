@@ -206,10 +206,14 @@ def test_an_override_of_a_built_in_provider_changes_only_what_it_sets(access):
         ("openai", {"transport": "litellm"}, "litellm"),
         ("vllm", {"base_url": "http://127.0.0.1:1"}, "direct"),
         ("ollama", {}, "litellm"),
-        ("groq", {}, "litellm"),
+        ("xai", {}, "litellm"),
+        *(
+            (name, {}, "direct")
+            for name in ("anthropic", "deepseek", "openrouter", "groq", "mistral", "cerebras")
+        ),
     ],
 )
-def test_auto_means_direct_where_the_provider_speaks_as_openai(access, provider, model, transport):
+def test_auto_means_direct_for_the_main_vendors(access, provider, model, transport):
     assert access(provider, **model).transport == transport
 
 

@@ -2,7 +2,7 @@ import json
 
 from iris_domain.model.endpoint import ModelEndpoint
 from iris_wire.decoder import BodyDecoder
-from iris_wire.protocols import PROTOCOLS
+from iris_wire.protocols import protocol_for
 
 
 def endpoint_for(style, **settings):
@@ -11,6 +11,7 @@ def endpoint_for(style, **settings):
 
 
 CHAT, RESPONSES = endpoint_for("chat_completions"), endpoint_for("responses")
+MESSAGES = endpoint_for("responses", litellm_provider="anthropic")
 
 
 def stream_of(events):
@@ -18,11 +19,11 @@ def stream_of(events):
 
 
 def decode(endpoint, *chunks, on_delta=None, max_tokens=None):
-    decoder = BodyDecoder(PROTOCOLS[endpoint.api_style].reader(endpoint, on_delta, max_tokens))
+    decoder = BodyDecoder(protocol_for(endpoint).reader(endpoint, on_delta, max_tokens))
     for chunk in chunks:
         decoder.feed(chunk)
     return decoder.reply()
 
 
 def body_of(endpoint, request):
-    return PROTOCOLS[endpoint.api_style].body(endpoint, request, False)
+    return protocol_for(endpoint).body(endpoint, request, False)

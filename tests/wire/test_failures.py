@@ -45,7 +45,7 @@ def test_context_overflow_is_recognised(error):
     [
         ({"code": "rate_limit_exceeded"}, ModelErrorCode.RATE_LIMITED),
         ({"code": "invalid_prompt"}, ModelErrorCode.REJECTED),
-        ({"code": 402}, ModelErrorCode.REJECTED),
+        ({"code": 402}, ModelErrorCode.QUOTA_EXHAUSTED),
         ({"type": "overloaded_error"}, ModelErrorCode.SERVER_ERROR),
         ("It broke.", ModelErrorCode.SERVER_ERROR),
     ],

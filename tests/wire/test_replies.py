@@ -4,8 +4,9 @@ import pytest
 from adapters.http_models.samples import chunk, responses_reply
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
-from wire.endpoints import CHAT, RESPONSES, decode, stream_of
+from wire.endpoints import CHAT, MESSAGES, RESPONSES, decode, stream_of
 
+from iris.testing.server.anthropic import render_messages
 from iris.testing.server.rendering import render_chat, render_responses
 from iris_domain.errors import IrisModelError
 from iris_domain.model.reply import FinishReason, ModelReply, ProposedCall, Usage
@@ -35,7 +36,7 @@ PROTOCOLS = st.sampled_from([(CHAT, render_chat), (RESPONSES, render_responses)]
 
 
 def rendered(render, reply, streamed):
-    http = render(reply, {"stream": streamed, "stream_options": {"include_usage": True}})
+    http = render(reply, {"stream": streamed, "stream_options": {"include_usage": True}}, {})
     return stream_of(e for e in http.events if e != "[DONE]") if streamed else json.dumps(http.body).encode()
 
 
@@ -49,6 +50,38 @@ def test_any_reply_comes_back_as_it_was_sent(protocol, reply, streamed, size):
 
     assert decode(protocol[0], *chunks, on_delta=deltas.append) == reply
     assert "".join(delta.text for delta in deltas) == reply.text
+
+
+@seed(6)
+@settings(deadline=None, database=None)
+@given(REPLIES.filter(lambda reply: reply.usage), st.integers(1, 200), st.floats(0, 1))
+def test_a_messages_stream_comes_back_as_it_was_sent_or_is_retryable_if_cut(reply, size, share):
+    data = rendered(render_messages, reply, True)
+    assert decode(MESSAGES, *(data[start : start + size] for start in range(0, len(data), size))) == reply
+    try:
+        assert decode(MESSAGES, data[: int(len(data) * share)]) == reply
+    except IrisModelError as error:
+        assert error.retryable
+
+
+@seed(7)
+@settings(deadline=None, database=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["content_block_start", "content_block_delta", "message_delta"]), JUNK),
+        max_size=5,
+    )
+)
+def test_junk_in_a_messages_stream_is_a_reply_or_our_own_error(events):
+    framed = [{"type": kind, "content_block": junk, "delta": junk, "usage": junk} for kind, junk in events]
+    try:
+        reply = decode(
+            MESSAGES, stream_of([*framed, {"type": "message_delta", "delta": {"stop_reason": "end_turn"}}])
+        )
+    except IrisModelError as error:
+        assert "models.example" in str(error)
+    else:
+        assert reply.finish_reason is FinishReason.STOP
 
 
 @seed(4)

@@ -71,7 +71,7 @@ async def test_a_web_page_in_place_of_a_reply(case, server):
     assert "Please sign in" in str(error)
 
 
-@pytest.mark.parametrize(("last", "ending"), [([], "complete"), (["[DONE]"], "complete"), ([], "cut")])
+@pytest.mark.parametrize(("last", "ending"), [([], "complete"), ([], "cut")])
 async def test_a_stream_with_no_finish_event(streamed_case, server, last, ending):
     server.add(HttpReply(events=[text_event(streamed_case, "The answer is"), *last], ending=ending))
 

@@ -21,7 +21,10 @@ def look_up(vendor: str, model: str) -> ModelFacts:
         _file("genai_prices", "data.py"),
         _file("litellm", "model_prices_and_context_window_backup.json"),
     )
-    editions = [(status.st_size, status.st_mtime_ns) for status in (prices.stat(), windows.stat())]
+    editions = [
+        (status.st_size, status.st_mtime_ns)
+        for status in map(Path.stat, filter(Path.exists, (prices, windows)))
+    ]
     name = digest_of(json.dumps([_FORMAT, editions, vendor, model]).encode())[:32]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
     kept = cache / "iris" / "catalog" / f"{name}.json"

@@ -30,7 +30,7 @@ def read_facts(vendor: str, model: str, windows: Path) -> ModelFacts:
 def _table(file: Path) -> dict[str, Any]:
     """Of its megabytes, only what is needed stays in memory."""
     wanted = ("litellm_provider", "max_input_tokens", "max_output_tokens")
-    entries = json.loads(file.read_bytes())
+    entries = json.loads(file.read_bytes()) if file.exists() else {}
     return {name: {key: entry[key] for key in wanted if key in entry} for name, entry in entries.items()}
 
 

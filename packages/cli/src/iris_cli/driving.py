@@ -60,11 +60,12 @@ class Driver:
         if self._as_json:
             answer_json(result.model_dump(mode="json"))
         say_how_to_resume(self._agent, self._runner, result)
-        if result.run.stop_reason in ("failed", "budget_exhausted") and is_durable(self._runner):
-            say(f"To go on from where it stopped: {self._agent.command('retry', result.run.run_id)}", "dim")
 
     def _finish(self, result: RunResult) -> Status:
-        return self._view.finish(result)
+        status = self._view.finish(result)
+        if result.run.stop_reason in ("failed", "budget_exhausted") and is_durable(self._runner):
+            say(f"To go on from where it stopped: {self._agent.command('retry', result.run.run_id)}", "dim")
+        return status
 
     async def follow(self, items: AsyncGenerator[object, None]) -> RunResult:
         self._waiting = None

@@ -55,6 +55,10 @@ class IrisInputError(IrisError, ValueError):
     """An argument of a call is not acceptable."""
 
 
+class UnusableOption(IrisInputError, IrisConfigError):
+    """A run asks for what this agent's configuration can't give. Either can be mended."""
+
+
 class IrisNotFoundError(IrisError, LookupError):
     """The store has no such run, step or blob."""
 

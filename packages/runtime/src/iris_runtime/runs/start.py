@@ -2,7 +2,13 @@
 
 import json
 
-from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputError, IrisRunStateError
+from iris_domain.errors import (
+    IrisConfigError,
+    IrisConflictError,
+    IrisInputError,
+    IrisRunStateError,
+    UnusableOption,
+)
 from iris_domain.journal.events import ActivationCause, RunQueued
 from iris_domain.journal.fold import Conversation
 from iris_domain.journal.run_state import RunState
@@ -109,7 +115,7 @@ async def _accepted(agent: Agent, request: AgentRunRequest) -> RunQueued:
         model=request.model,
     )
     if request.limits.max_cost_usd and (unpriced := agent.unpriced_models(request.model)):
-        raise IrisConfigError(
+        raise UnusableOption(
             f"The run has a limit on its cost, but the price of {unpriced[0]} is unknown. Set model.prices."
         )
     require_a_conversation(given.session_id)

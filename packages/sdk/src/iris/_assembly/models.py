@@ -6,9 +6,9 @@ from functools import partial
 
 from iris._assembly import adapters
 from iris._assembly.container import Container, built_in_name, inject, is_injected, model_access, sharing
-from iris._process.providers import LOCAL
+from iris._process.providers import LOCAL, builtin_names, key_for
 from iris_domain.config.model import ModelConfig, ModelSettings
-from iris_domain.errors import IrisConfigError, IrisInputError
+from iris_domain.errors import ConfigProblem, IrisConfigError, UnusableOption, nearest
 from iris_runtime.agent import Agent
 from iris_runtime.context.assembler import ContextAssembler
 from iris_runtime.context.sections import RenderedContext
@@ -40,12 +40,30 @@ class Models:
     def agents(self, chosen: str | None) -> Sequence[Agent]:
         if chosen is not None and chosen not in self._agents:
             if len(self._agents) > MAX_CHOSEN_MODELS:
-                raise IrisInputError(f"One runner's runs may choose up to {MAX_CHOSEN_MODELS} models.")
+                raise UnusableOption(f"One runner's runs may choose up to {MAX_CHOSEN_MODELS} models.")
             provider, _, name = chosen.partition("/")
             first = next((one for one in self._agents[None] if one.config.model.label == chosen), None)
-            first = first or self._agent(self._home(ModelSettings(provider=provider, name=name)))
+            first = first or self._agent(self._chosen(provider, name))
             self._agents[chosen] = [first, *(one for one in self._agents[None][1:] if one is not first)]
         return self._agents[chosen]
+
+    def _chosen(self, provider: str, name: str) -> Container:
+        # Asking LiteLLM about the name would hold up every other run for seconds.
+        known = {
+            *builtin_names(),
+            *self._container.settings().config.providers,
+            self._container.config().model.provider,
+        }
+        if not (key_for(provider, dict.fromkeys(known)) or is_injected(self._container.model_client)):
+            raise UnusableOption(
+                ConfigProblem(
+                    message=f"model: there is no provider '{provider}'", suggestion=nearest(provider, known)
+                )
+            )
+        try:
+            return self._home(ModelSettings(provider=provider, name=name))
+        except IrisConfigError as error:
+            raise UnusableOption(*error.problems) from None
 
     def _fallback(self, index: int, settings: ModelSettings) -> Container:
         try:
