@@ -34,9 +34,8 @@ async def main(folder):
             run = (await runner.start("Go.")).run
     assert (run.stop_reason, run.model_steps) == ("completed", STEPS)
     usage = run.usage
-    print(
-        f"{usage.cached_tokens / usage.input_tokens:.0%} of {usage.input_tokens:,} input tokens were read from the cache"
-    )
+    share = usage.cached_tokens / usage.input_tokens
+    print(f"{share:.0%} of {usage.input_tokens:,} input tokens were read from the cache")
 
 
 if __name__ == "__main__":

@@ -2,7 +2,8 @@
 
     uv run python tests/benchmarks/step_cost.py [TRANSPORT/PROVIDER/NAME ...]
 
-Each figure is the median of five new processes. The model's server is another, so its work is not counted.
+Each figure is the median of nine new processes, with the routes taking turns. The model's server is another
+process, so its work is not counted.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from iris.testing import call
 from support.steady_model import steady_model
 
-REPEATS = 5
+REPEATS = 9
 ROUTES = ("auto/openai/gpt-5.4-mini", "auto/anthropic/claude-sonnet-5-5", "auto/deepseek/deepseek-flash")
 ROUTES += ("litellm/openai/gpt-5.4-mini",)
 # Steps in a run, runs at once, and the model's delay in milliseconds.
@@ -46,16 +47,19 @@ def once(url, route, case):
             return json.loads(process.stdout.readline()) | {"since_spawn": time.perf_counter() - began}
 
 
-def measure(url, route, case):
-    rows = [once(url, route, case) for _ in range(REPEATS)]
-    return {name: median(row[name] for row in rows) for name in rows[0]}
+def measure(url, routes, case):
+    turns = [[once(url, route, case) for route in routes] for _ in range(REPEATS)]
+    return [
+        {name: median(row[name] for row in rows) for name in rows[0]} for rows in zip(*turns, strict=True)
+    ]
 
 
 if __name__ == "__main__":
     with steady_model(reply) as url:
-        for route in sys.argv[1:] or ROUTES:
-            cold, short, long, many = (measure(url, route, case) for case in (COLD, SHORT, LONG, MANY))
+        routes = sys.argv[1:] or ROUTES
+        figures = [measure(url, routes, case) for case in (COLD, SHORT, LONG, MANY)]
+        for route, cold, short, long, many in zip(routes, *figures, strict=True):
             print(f"{route}: {cold['since_spawn']:.2f} s from spawning to a first answer")
-            print(f"  CPU a step: {short['cpu'] * 50:.1f} ms at 20 steps, {long['cpu'] * 5:.1f} ms at 200")
+            print(f"  CPU a step: {short['cpu'] * 50:.2f} ms at 20 steps, {long['cpu'] * 5:.2f} ms at 200")
             print(f"  stored after 200 steps: {long['stored'] / 1e6:.2f} MB")
             print(f"  200 runs at once: {many['wall']:.1f} s, {many['peak'] / 1e6:.0f} MB at the peak")

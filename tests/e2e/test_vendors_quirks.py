@@ -205,3 +205,14 @@ async def test_the_budget_follows_the_window_unless_it_is_set(agents, model, key
     runner = agents.runner("Hi.")
     explained = await runner.explain((await runner.start("Go.")).run.run_id)
     assert runner.describe_configuration().input_budget_tokens == explained.steps[0].budget == budget
+
+
+async def test_claude_on_bedrock_is_sent_a_limit_and_a_mark(agents, ask, monkeypatch):
+    monkeypatch.setenv("AWS_REGION_NAME", "us-east-1")
+    monkeypatch.setenv("IRIS_PROVIDERS__AWS__LITELLM_PROVIDER", "bedrock")
+    monkeypatch.setenv("IRIS_PROVIDERS__AWS__BASE_URL", agents.server.url)
+    monkeypatch.setenv("IRIS_PROVIDER_API_KEYS__AWS", "a-bearer-token")
+    agents.declare(model={"provider": "aws", "name": "us.anthropic.claude-sonnet-4-6", "base_url": None})
+    await agents.runner(refusal(400, message="Enough.")).start("Go.")
+    (body,) = agents.server.requests
+    assert body["inferenceConfig"]["maxTokens"] > 4096 and "cachePoint" in body["messages"][0]["content"][-1]

@@ -113,6 +113,14 @@ async def test_the_tree_of_parallel_tools_a_subagent_a_resumed_run_and_a_failure
 
 
 @extras
+async def test_a_request_says_what_it_cost(agents, collector):
+    agents.declare(observability=ON, model={"prices": {"input": 1000, "output": 0}})
+    async with agents.runner("Done.") as runner:
+        await runner.start("Go.")
+    assert attributes_of(collector.spans[1])["iris.usage.cost_usd"] == 0.01
+
+
+@extras
 @pytest.mark.parametrize("settings", [ON, CAPTURING], ids=["off", "on"])
 async def test_content_is_exported_only_when_captured(agents, collector, settings):
     from opentelemetry.semconv._incubating.attributes import gen_ai_attributes

@@ -9,7 +9,7 @@ from PIL import Image
 from iris import tool
 from iris.harness import TextDelta
 from iris.ports import ModelReply
-from iris.testing import ScriptedModel, call
+from iris.testing import HttpReply, ScriptedModel, call
 from support.agents import FILE_TOOLS, event_kinds, never, until
 from support.serving import TOKEN, Client, hosted
 
@@ -275,3 +275,26 @@ async def test_stopping_refuses_new_work_and_lets_a_call_finish(agents):
 
         assert [response.status_code for response in refused] == [503, 503]
         assert committed(await client.events("r"))[-2:] == ["tool.finished", "activation.paused"]
+
+
+@pytest.mark.parametrize("is_queued", [False, True], ids=["in process", "queued"])
+async def test_a_failed_run_is_retried_once_however_often_it_is_asked(agents, serve, is_queued):
+    runner = agents.runner(HttpReply(status=400), "Done.")
+    await runner.start("Go.", run_id="r")
+    client = await serve(runner, wake_workers=runner.advance if is_queued else None)
+
+    answers = [await client.post("/api/runs/r/retry", json={"model": "openai/other"}) for _ in range(2)]
+
+    (run_id,) = {answer.raise_for_status().json()["run_id"] for answer in answers}
+    await client.events(run_id)
+    result = await client.result(run_id)
+    assert (result["text"], result["run"]["retry_of"]) == ("Done.", "r")
+    assert [request["model"] for request in agents.server.requests] == ["test", "other"]
+    assert (await client.post(f"/api/runs/{run_id}/retry")).status_code == 409
+
+
+@pytest.mark.parametrize("fields", [{"model": "nobody/x"}, {"model": "x"}, {"limits": {"max_cost_usd": 1}}])
+async def test_a_model_or_a_limit_that_cannot_be_used_is_the_callers_fault(agents, serve, fields):
+    client = await serve(runner := agents.runner())
+    assert (await client.post("/api/runs", json={"input": "Go.", **fields})).status_code == 422
+    assert await runner.list_runs() == []

@@ -10,7 +10,7 @@ class EventTooLargeError(ValueError):
 
 
 class SseParser:
-    """Gives each event's data. Both protocols repeat an event's name there, so names are dropped."""
+    """Gives each event's data. Every protocol repeats an event's name there, so names are dropped."""
 
     def __init__(self, max_event_bytes: int = MAX_EVENT_BYTES) -> None:
         self._limit = max_event_bytes
@@ -27,30 +27,34 @@ class SseParser:
         # A CRLF can be split between two chunks.
         start = 1 if self._after_cr and chunk.startswith(b"\n") else 0
         self._after_cr = chunk.endswith(b"\r")
-        events: list[str] = []
         # Splitting bytes, not text, leaves multi-byte characters whole and U+2028 alone.
-        for piece in chunk[start:].splitlines(keepends=True):
-            self._unfinished_line += piece
-            if self._size + len(self._unfinished_line) > self._limit:
-                raise EventTooLargeError(f"an event is larger than {self._limit} bytes")
-            if piece.endswith((b"\n", b"\r")):
-                events += self._end_line()
+        lines = chunk[start:].splitlines()
+        rest = b"" if chunk.endswith((b"\n", b"\r")) else lines.pop()
+        events = self._read(lines) if lines else []
+        self._unfinished_line += rest
+        self._check(len(self._unfinished_line))
         return events
 
     def close(self) -> list[str]:
         """Return a last event that had no blank line after it. It may have been cut short."""
-        return self._end_line() + self._end_line()
+        return self._read([b"", b""])
 
-    def _end_line(self) -> list[str]:
-        line = bytes(self._unfinished_line).rstrip(b"\r\n")
+    def _read(self, lines: list[bytes]) -> list[str]:
+        lines[0] = bytes(self._unfinished_line + lines[0])
         self._unfinished_line.clear()
         if self._at_start:
-            line, self._at_start = line.removeprefix(codecs.BOM_UTF8), False
-        if not line:
-            data, self._data, self._size = self._data, [], 0
-            return [b"\n".join(data).decode(errors="replace")] if data else []
-        field, _, value = line.partition(b":")
-        if field == b"data":
-            self._data.append(value.removeprefix(b" "))
-            self._size += len(line)
-        return []
+            lines[0], self._at_start = lines[0].removeprefix(codecs.BOM_UTF8), False
+        events = []
+        for line in lines:
+            if line.startswith(b"data:") or line == b"data":
+                self._data.append(line[5:].removeprefix(b" "))
+                self._size += len(line)
+                self._check(0)
+            elif not line and self._data:
+                events.append(b"\n".join(self._data).decode(errors="replace"))
+                self._data, self._size = [], 0
+        return events
+
+    def _check(self, more: int) -> None:
+        if self._size + more > self._limit:
+            raise EventTooLargeError(f"an event is larger than {self._limit} bytes")

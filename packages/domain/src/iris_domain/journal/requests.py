@@ -70,16 +70,18 @@ def interleave(
 def with_valid_reasoning(head: str, messages: Sequence[Message]) -> tuple[list[Message], int]:
     """Without each piece whose request began otherwise than this one. With the checksum of the whole."""
     kept, checksum = list(messages), crc32(head.encode())
-    for at, (message, digest) in enumerate(zip(messages, derive_all(messages, message_digest), strict=True)):
-        if (
-            message.role == "assistant"
-            and (state := message.provider_state)
-            and state.bound_to not in (None, checksum)
-        ):
-            kept[at] = message.derived(without_reasoning)
-            digest = kept[at].derived(message_digest)
-        checksum = crc32(digest, checksum)
+    for at, (digest, bound_to) in enumerate(derive_all(messages, _digest_and_binding)):
+        if bound_to is None or bound_to == checksum:
+            checksum = crc32(digest, checksum)
+        else:
+            kept[at] = messages[at].derived(without_reasoning)
+            checksum = crc32(kept[at].derived(message_digest), checksum)
     return kept, checksum
+
+
+def _digest_and_binding(message: Message) -> tuple[bytes, int | None]:
+    state = message.provider_state if message.role == "assistant" else None
+    return message.derived(message_digest), state.bound_to if state else None
 
 
 def rebuild_request(

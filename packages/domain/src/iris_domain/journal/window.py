@@ -63,7 +63,7 @@ class Window(Frozen):
         return shown
 
 
-def without_reasoning(message: AssistantMessage) -> AssistantMessage:
+def without_reasoning(message: Message) -> Message:
     return message.model_copy(update={"provider_state": None})
 
 

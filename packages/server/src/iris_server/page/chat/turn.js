@@ -81,10 +81,7 @@ export class Turn {
       case "model.failed":
         this.#steps = event.step + 1;
         this.#add(...this.#draft.settle());
-        return (
-          event.retried &&
-          this.#note(`The request was refused, and is sent with less. ${event.error.message}`)
-        );
+        return event.retried && this.#note(`${whatFollows(event)} ${event.error.message}`);
       case "context.trimmed":
         return this.#note(`${reliefOf(event)}.`);
       case "context.compacted":
@@ -217,4 +214,10 @@ export class Turn {
   #add(...elements) {
     this.#entries.append(...elements);
   }
+}
+
+function whatFollows({ fallback, model }) {
+  return Number.isInteger(fallback)
+    ? `${model} failed, so the next model is asked.`
+    : "The request was refused, and is changed and sent again.";
 }

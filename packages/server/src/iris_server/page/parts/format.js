@@ -62,7 +62,7 @@ export function decisionOf({ type, always, reason, text, actor }) {
   return { verb, by: `by ${actor || "someone unnamed"}`, words: reason || text || "" };
 }
 
-export function reliefOf({ kind, tokens_before: before, tokens_after: after }) {
+export function reliefOf({ kind, repair, tokens_before: before, tokens_after: after }) {
   const what = kind === "context.compacted" ? "Older messages were summarised" : "Old results were shortened";
-  return `${what}: from ${number(before)} to ${count(after, "token")}`;
+  return `${repair?.replace(/\.$/, "") ?? what}: from ${number(before)} to ${count(after, "token")}`;
 }
