@@ -60,7 +60,7 @@ class FileTools:
     async def _off_the_loop(self, work: Callable[[Workspace, Notes], T], context: ToolContext) -> T:
         try:
             return await asyncio.to_thread(
-                lambda: work(self._workspace.for_call(context.session_id), context.notes)
+                lambda: work(self._workspace.for_call(context.session_id, context.owner), context.notes)
             )
         except OSError as error:
             raise IrisToolError(f"The file system refused: {error.strerror or error}.") from None

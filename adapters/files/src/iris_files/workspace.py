@@ -12,7 +12,7 @@ from iris_domain.cleaning import NO_SECRETS, Cleaner
 from iris_domain.config.features import TODO_FOLDER
 from iris_domain.errors import IrisToolError
 from iris_domain.secret_files import Exemption
-from iris_domain.state_files import checklist_name
+from iris_domain.state_files import checklist_name, uploads_of
 
 
 class Workspace:
@@ -39,11 +39,13 @@ class Workspace:
         self._exemptions, self._has_checklists = exemptions, has_checklists
         self.private = PrivateFiles(self.root, exemptions, self._guarded)
         self.checklist: Path | None = None
+        self.uploads: Path | None = None
 
-    def for_call(self, session_id: str) -> Self:
-        """As it is now, and with that conversation's own checklist."""
+    def for_call(self, session_id: str, owner: str | None = None) -> Self:
+        """As it is now, and with that conversation's own checklist and its owner's uploads."""
         view = copy(self)
         view.private = PrivateFiles(self.root, self._exemptions, self._guarded)
+        view.uploads = self.root / uploads_of(owner) if owner else None
         if self._has_checklists:
             view.checklist = real_path(self.root / TODO_FOLDER) / checklist_name(session_id)
         return view
@@ -65,6 +67,7 @@ class Workspace:
     def hides(self, path: Path) -> bool:
         """Of a real path in the workspace."""
         is_own = self.checklist is not None and path in (self.checklist, self.checklist.parent)
+        is_own = is_own or (self.uploads is not None and path.is_relative_to(self.uploads))
         if not is_own and self.private.is_state(path):
             return True
         within = (_same(place, folder) for folder in self._hidden_folders for place in (path, *path.parents))

@@ -18,7 +18,8 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     capabilities: Iterable[str] = (),
-    approval: bool = False,
+    approval: bool | Callable[..., object] = False,
+    external: bool = False,
     idempotent: bool = False,
     group: str = "core",
     deferred: bool = False,
@@ -31,7 +32,8 @@ def tool(
     name: str | None = None,
     description: str | None = None,
     capabilities: Iterable[str] = (),
-    approval: bool = False,
+    approval: bool | Callable[..., object] = False,
+    external: bool = False,
     idempotent: bool = False,
     group: str = "core",
     deferred: bool = False,
@@ -40,13 +42,16 @@ def tool(
     """Say how a function runs as a tool.
 
     `capabilities` are `read`, `write`, `execute` and `network`. `write` and `execute` put it under that
-    permission. `approval` always asks a person. `idempotent` says that a repeat does no harm.
+    permission. `approval` asks a person: always, or when that function of the arguments says so.
+    `idempotent` says that a repeat does no harm. An `external` tool's body never runs: the run
+    waits for its output.
     """
     options = {
         "name": name,
         "description": description,
         "capabilities": (capabilities,) if isinstance(capabilities, str) else tuple(capabilities),
         "approval": approval,
+        "external": external,
         "idempotent": idempotent,
         "group": group,
         "deferred": deferred,
@@ -84,9 +89,13 @@ def options_of(function: Callable[..., Any]) -> dict[str, Any]:
     marks = [getattr(layer, _OPTIONS) for layer in layers if hasattr(layer, _OPTIONS)]
     options = {key: value for mark in reversed(marks) for key, value in mark.items()}
     capabilities = set(options.get("capabilities", ()))
+    approvals = []
     for mark in (*marks, *(getattr(one, _OPTIONS, {}) for layer in layers for one in _overridden_by(layer))):
         capabilities |= set(mark.get("capabilities", ())) - {"read"}
-        options["approval"] = options.get("approval") or mark.get("approval", False)
+        approvals += [mark["approval"]] if mark.get("approval") else []
+        options["external"] = options.get("external") or mark.get("external", False)
+    options["approval"] = not all(map(callable, approvals))
+    options["predicates"] = list(dict.fromkeys(filter(callable, approvals)))
     # Sorted, so that a set gives the same definition in every process.
     return options | {"capabilities": tuple(sorted(capabilities))}
 

@@ -3,7 +3,8 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Annotated, Any, get_args, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
@@ -15,6 +16,14 @@ from iris_domain.values import compact_json
 from iris_functions.decorator import layers_of, options_of
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
+
+class Predicate(NamedTuple):
+    """Says whether a call needs approval."""
+
+    function: Callable[..., Any]
+    wanted: dict[str, str | None]
+    """For each of its keywords, the tool's parameter. `None` is the context."""
 
 
 class FunctionSignature:
@@ -34,20 +43,17 @@ class FunctionSignature:
             cause = str(error).partition("\n")[0].partition(". Set `")[0]
             raise IrisConfigError(f"'{name}' can't be a tool: {cause}") from None
 
-    def bind(self, arguments: Arguments, context: ToolContext) -> tuple[list[Any], dict[str, Any]]:
-        """Raises `IrisToolError` with what the model should mend."""
+    def values(self, arguments: Arguments, context: ToolContext) -> dict[str, Any]:
+        """By parameter. Raises `IrisToolError` with what the model should mend."""
         try:
             checked = self._model.model_validate_json(compact_json(arguments))
         except ValidationError as error:
             raise argument_error(error, self.definition) from None
-        positional, named = [], {}
-        for parameter in self._parameters:
-            value = getattr(checked, _field(parameter.name), context)
-            if parameter.kind is inspect.Parameter.POSITIONAL_ONLY:
-                positional.append(value)
-            else:
-                named[parameter.name] = value
-        return positional, named
+        return {p.name: getattr(checked, _field(p.name), context) for p in self._parameters}
+
+    def bind(self, arguments: Arguments, context: ToolContext) -> tuple[list[Any], dict[str, Any]]:
+        named = self.values(arguments, context)
+        return [named.pop(p.name) for p in self._parameters if p.kind is p.POSITIONAL_ONLY], named
 
     def _read(self, function: Callable[..., Any], inner: Callable[..., Any], name: str) -> None:
         if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
@@ -58,15 +64,52 @@ class FunctionSignature:
         self._parameters = [p for p in parameters if p.kind not in _VARIADIC and p.name not in fixed]
         description, notes = _documentation(inner)
         fields: dict[str, Any] = {}
+        needs_deps = False
         for parameter in self._parameters:
             hint = _resolved(parameter, inner)
-            if ToolContext not in (hint, *get_args(hint)):
+            if context := next(filter(_is_a_context, (hint, *get_args(hint))), None):
+                needs_deps = needs_deps or _promises_deps(context)
+            else:
                 fields[_field(parameter.name)] = _field_definition(parameter, hint, notes.get(parameter.name))
         self._model: type[BaseModel] = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
         schema = self._model.model_json_schema(schema_generator=ParameterSchema)
+        options = options_of(function)
+        self.predicates = [self._predicate(one) for one in options.pop("predicates")]
         self.definition = ToolDefinition.model_validate(
-            {"name": name, "description": description, "parameters": schema, **options_of(function)}
+            {
+                "name": name,
+                "description": description,
+                "parameters": schema,
+                "needs_deps": needs_deps,
+                **options,
+            }
         )
+
+    def _predicate(self, function: Callable[..., Any]) -> Predicate:
+        own, wanted = {parameter.name for parameter in self._parameters}, dict[str, str | None]()
+        for name, parameter in inspect.signature(function).parameters.items():
+            if parameter.kind is parameter.VAR_KEYWORD:
+                wanted |= {key: key for key in own if _field(key) in self._model.model_fields}
+            elif name in own:
+                wanted[name] = name
+            # A lambda has no annotations.
+            elif name in ("context", "ctx") or ToolContext.__name__ in str(parameter.annotation):
+                wanted[name] = None
+            elif parameter.default is parameter.empty and parameter.kind is not parameter.VAR_POSITIONAL:
+                raise TypeError(
+                    f"its approval takes '{name}', which is none of its parameters: {', '.join(sorted(own))}"
+                )
+        return Predicate(function, wanted)
+
+
+def _is_a_context(hint: Any) -> bool:
+    return isinstance(hint, type) and ToolContext in hint.__mro__
+
+
+def _promises_deps(context: type[BaseModel]) -> bool:
+    """`ToolContext[Deps]` does. A bare one, and `ToolContext[Deps | None]`, can do without."""
+    given = context.__pydantic_generic_metadata__["args"]
+    return any(kind not in (Any, object, None, NoneType) and NoneType not in get_args(kind) for kind in given)
 
 
 def _field(parameter: str) -> str:

@@ -1,6 +1,8 @@
 """The `ToolSource` over Python functions."""
 
+import asyncio
 import inspect
+import logging
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -11,8 +13,10 @@ from iris_domain.errors import IrisToolError
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import CallReview, ToolContext, ToolDefinition, ToolResult
 from iris_functions.decorator import layers_of
-from iris_functions.signature import FunctionSignature
+from iris_functions.signature import FunctionSignature, Predicate
 from iris_threads import call_user_code
+
+PREDICATE_SECONDS = 30
 
 
 class ToolRegistry:
@@ -28,7 +32,10 @@ class ToolRegistry:
 class FunctionTools:
     def __init__(self, functions: Iterable[Callable[..., Any]]) -> None:
         tools = [(FunctionSignature(function), function) for function in functions]
-        self.defined_by = tuple(layers_of(function)[-1] for _, function in tools)
+        deciding = (predicate.function for signature, _ in tools for predicate in signature.predicates)
+        self.defined_by = tuple(
+            layers_of(function)[-1] for function in (*(one for _, one in tools), *deciding)
+        )
         """The functions themselves, whose modules the agent may not rewrite unasked."""
         self._definitions = tuple(signature.definition for signature, _ in tools)
         self._tools = {signature.definition.name: (signature, function) for signature, function in tools}
@@ -38,9 +45,13 @@ class FunctionTools:
 
     async def review(self, name: str, arguments: Arguments, context: ToolContext) -> CallReview:
         signature, _ = self._tools[name]
-        # Only where a person may be asked. Otherwise the call itself is the first to validate.
-        if signature.definition.approval or signature.definition.changes_things:
-            signature.bind(arguments, context)
+        definition = signature.definition
+        # Only where someone may be asked. Otherwise the call itself is the first to validate.
+        if definition.approval or definition.changes_things or definition.external or signature.predicates:
+            values = signature.values(arguments, context)
+            for predicate in signature.predicates:
+                if await _holds(predicate, values, context):
+                    return CallReview(approval_reason="its arguments call for it")
         return CallReview()
 
     async def call(self, name: str, arguments: Arguments, context: ToolContext) -> ToolResult:
@@ -53,6 +64,21 @@ class FunctionTools:
         except SystemExit as error:
             raise IrisToolError(f"The tool tried to exit the process, with {error.code!r}.") from None
         return _to_result(value)
+
+
+async def _holds(predicate: Predicate, values: dict[str, Any], context: ToolContext) -> bool:
+    """One that fails, or that doesn't answer, asks."""
+    given = {key: context if name is None else values[name] for key, name in predicate.wanted.items()}
+    try:
+        async with asyncio.timeout(PREDICATE_SECONDS):
+            verdict = await call_user_code(predicate.function, **given)
+        return verdict is None or bool(verdict)
+    except (Exception, SystemExit) as error:
+        # Its message may hold a credential, and this adapter knows none to mask.
+        logging.getLogger("iris").warning(
+            "A tool's approval function raised %s, so a person is asked.", type(error).__name__
+        )
+        return True
 
 
 def _to_result(value: Any) -> ToolResult:

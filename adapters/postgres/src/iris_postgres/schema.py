@@ -8,7 +8,7 @@ from iris_domain.errors import IrisStoreError
 
 # Entry N takes a database from version N to N + 1. Add entries; never change one.
 MIGRATIONS: tuple[str, ...] = tuple(
-    (files("iris_postgres") / "migrations" / name).read_text(encoding="utf-8") for name in ("1.sql",)
+    (files("iris_postgres") / "migrations" / name).read_text(encoding="utf-8") for name in ("1.sql", "2.sql")
 )
 _LOCK = int.from_bytes(b"IrisDDL")
 _CONTENTS = """

@@ -25,16 +25,17 @@ Row = TypeVar("Row", bound=Frozen)
 _SESSION = "(SELECT id FROM iris.sessions WHERE name = %(name)s)"
 _RUN_FILTERS = {
     "session_id": "session_id = %(session_id)s",
+    "owner": "owner = %(owner)s",
     "phase": "phase = %(phase)s",
     "since": "created_at >= %(since)s",
     "before": "position < (SELECT position FROM iris.runs WHERE run_id = %(before)s)",
 }
 _APPEND = """
-    SELECT * FROM iris.append(
+    SELECT * FROM iris.append_with_owners(
         %(name)s, %(expected)s, %(again)s, %(action)s, %(holder)s, %(epoch)s, %(ttl_seconds)s,
         %(id)s, %(kind)s, %(version)s, %(data)b,
         %(run_id)s, %(session_id)s, %(phase)s, %(created_at)s, %(after_version)s, %(summary)b,
-        %(digests)s, %(blobs)b)"""
+        %(digests)s, %(blobs)b, %(owners)s)"""
 _NO_LEASE = dict.fromkeys(Lease.model_fields)
 
 
@@ -56,6 +57,7 @@ class PostgresStore(Database):
             **(dict(append.lease) if append.lease else _NO_LEASE),
             **_columns(Record, append.records),
             **_columns(RunRow, append.runs),
+            "owners": [run.owner for run in append.runs] if any(run.owner for run in append.runs) else None,
             "digests": digests or None,
             "blobs": [append.blobs[digest] for digest in digests] or None,
         }

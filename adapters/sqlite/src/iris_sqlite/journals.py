@@ -88,10 +88,18 @@ def append(db: Connection, change: Append) -> None:
     )
     for run in change.runs:
         db.execute(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?) "
+            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT (run_id) DO UPDATE SET phase = excluded.phase, created_at = excluded.created_at, "
             "after_version = excluded.after_version, summary = excluded.summary",
-            (run.run_id, run.session_id, run.phase, sortable(run.created_at), run.after_version, run.summary),
+            (
+                run.run_id,
+                run.session_id,
+                run.phase,
+                sortable(run.created_at),
+                run.after_version,
+                run.summary,
+                run.owner,
+            ),
         )
     for digest, data in change.blobs.items():
         db.execute("INSERT OR IGNORE INTO blobs (digest, data) VALUES (?, ?)", (digest, data))

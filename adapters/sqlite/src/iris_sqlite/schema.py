@@ -38,6 +38,11 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             session INTEGER PRIMARY KEY, journal_version INTEGER NOT NULL,
             format_version INTEGER NOT NULL, data BLOB NOT NULL)""",
     ),
+    (
+        "ALTER TABLE runs ADD COLUMN owner TEXT",
+        "CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL",
+        "CREATE INDEX runs_by_owner_and_phase ON runs (owner, phase) WHERE owner IS NOT NULL",
+    ),
 )
 
 

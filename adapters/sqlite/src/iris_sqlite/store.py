@@ -24,6 +24,7 @@ Row = TypeVar("Row", bound=Frozen)
 _SESSION = "(SELECT id FROM sessions WHERE name = :name)"
 _RUN_FILTERS = {
     "session_id": "session_id = :session_id",
+    "owner": "owner = :owner",
     "phase": "phase = :phase",
     "since": "created_at >= :since",
     "before": "position < (SELECT position FROM runs WHERE run_id = :before)",

@@ -14,6 +14,7 @@ from iris_cli.commands import (
     authoring,
     copying,
     ending,
+    histories,
     inspecting,
     maintaining,
     remembering,
@@ -37,7 +38,7 @@ app = typer.Typer(
 
 def _add(panel: str, *commands: Callable[..., None]) -> None:
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
 _add(
@@ -50,6 +51,8 @@ _add(
     ending.cancel,
     ending.delete,
     copying.copy,
+    histories.import_,
+    histories.export,
     running.transcribe,
 )
 _add("Serve", serving.serve, serving.worker)

@@ -6,10 +6,10 @@ import sys
 import unicodedata
 from contextlib import suppress
 
-from iris.harness import Answer, Approve, PendingInteraction, Reject
+from iris.harness import Answer, Approve, PendingInteraction, Reject, ToolOutput
 from iris_cli.terminal import one_line, say, say_diff
 
-Response = Approve | Reject | Answer
+Response = Approve | Reject | Answer | ToolOutput
 
 NOBODY_TO_ASK = Reject("Nobody is here to approve or answer. Go on without it.", actor="--on-approval reject")
 
@@ -39,9 +39,8 @@ def show_pending(pending: PendingInteraction) -> None:
 
 
 def question_for(pending: PendingInteraction) -> str:
-    return (
-        "Your answer: " if pending.kind == "question" else "Approve? [y]es, [n]o, [a]lways, or say why not: "
-    )
+    words = {"question": "Your answer: ", "external": "Its output: "}
+    return words.get(pending.kind, "Approve? [y]es, [n]o, [a]lways, or say why not: ")
 
 
 class Grants:
@@ -81,6 +80,8 @@ def understand(pending: PendingInteraction, typed: str) -> Response | None:
     if not text:
         return None
     key = as_key(text)
+    if pending.kind == "external":
+        return ToolOutput(text, actor=actor())
     if pending.kind == "question":
         numbered = (
             {} if text in options else {str(number): option for number, option in enumerate(options, 1)}

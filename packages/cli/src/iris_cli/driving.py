@@ -27,6 +27,8 @@ from iris_cli.signals import until_terminated
 from iris_cli.terminal import answer_json, say
 from iris_cli.views.live_run import RunView, say_cost
 
+_FLAGS = {"permission": "--approve", "question": "--answer TEXT", "external": "--output TEXT"}
+
 
 class Driver:
     def __init__(
@@ -105,7 +107,10 @@ class Driver:
                     f"The run is waiting on {pending.interaction_id}: {pending.prompt}"
                 )
             self._waiting, interaction_id = result, pending.interaction_id
-            show_pending(pending)
+            edited = getattr(response, "arguments", None)
+            show_pending(
+                pending if edited is None else pending.model_copy(update={"arguments": edited, "preview": ""})
+            )
             # The flag was typed before the call was seen.
             if response.type == "approve":
                 typed = await read_line("Approve this? [y/N] ")
@@ -142,7 +147,7 @@ class Driver:
 
 
 def say_how_to_resume(agent: AgentChoice, runner: AgentRunner, result: RunResult) -> None:
-    if (pending := result.pending_interaction) is None:
+    if not result.pending_interactions:
         return
     if not is_durable(runner):
         say(
@@ -150,6 +155,10 @@ def say_how_to_resume(agent: AgentChoice, runner: AgentRunner, result: RunResult
             "yellow",
         )
         return
-    command = agent.command("resume", result.run.run_id, "--interaction", pending.interaction_id)
     say("The run is waiting. This goes on with it, and so does --reject in place of the last flag:", "yellow")
-    say(f"  {command} {'--answer TEXT' if pending.kind == 'question' else '--approve'}")
+    for pending in result.pending_interactions:
+        # What is approved must be what was seen.
+        if pending is not result.pending_interactions[0]:
+            show_pending(pending)
+        command = agent.command("resume", result.run.run_id, "--interaction", pending.interaction_id)
+        say(f"  {command} {_FLAGS[pending.kind]}")

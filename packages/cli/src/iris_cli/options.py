@@ -24,7 +24,18 @@ EnvFile = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Debug = Annotated[bool, typer.Option("--debug", callback=_turn_on_debugging, help="Show tracebacks.")]
 RunId = Annotated[str, typer.Argument(metavar="RUN_ID", help="As `iris runs` lists it.", show_default=False)]
-MaxSteps = Annotated[int, typer.Option("--max-steps", min=1, help="The most model requests in a run.")]
+
+
+def _if_typed(context: typer.Context, steps: int) -> int | None:
+    """The flag's default must not override the YAML's `limits`."""
+    source = context.get_parameter_source("max_steps")
+    return steps if source and source.name == "COMMANDLINE" else None
+
+
+MaxSteps = Annotated[
+    int | None,
+    typer.Option("--max-steps", min=1, callback=_if_typed, help="The most model requests in a run."),
+]
 MaxTokens = Annotated[
     int | None, typer.Option("--max-tokens", min=1, help="The most tokens, in and out, in a run.")
 ]
@@ -59,6 +70,9 @@ OnApproval = Annotated[
 ]
 MemoryNamespace = Annotated[
     str | None, typer.Option("--memory-namespace", help="Write memory here, and read it too.")
+]
+Owner = Annotated[
+    str | None, typer.Option("--owner", metavar="ID", help="The person whose conversation it is.")
 ]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from pydantic import Field, JsonValue
 
@@ -19,6 +19,8 @@ class ContextScope(Frozen):
     input: str
     workspace: Path
     metadata: dict[str, JsonValue]
+    owner: str | None = None
+    deps: Any = Field(default=None, exclude=True, repr=False)
 
 
 class ContextContribution(Frozen):

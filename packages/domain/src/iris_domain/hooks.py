@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Protocol
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from iris_domain.config.tools import HookEvent, HookRule
 from iris_domain.runs import RunError, StopReason
@@ -35,6 +35,8 @@ class HookInput(Frozen):
     """The call's for `tool.after`, and the run's for `run.finished`."""
     stop_reason: StopReason | None = None
     error: RunError | None = None
+    owner: str | None = None
+    deps: Any = Field(default=None, exclude=True, repr=False)
 
 
 class Hook(HookRule):

@@ -1,18 +1,22 @@
-"""What a waiting run asks of a person, and what the person can say."""
+"""What a waiting run asks of a person or of another program, and what they can say."""
 
 from enum import StrEnum
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AwareDatetime, BaseModel, Field, JsonValue
+from pydantic import AwareDatetime, BaseModel, Field, JsonValue, model_validator
 
 from iris_domain.values import Frozen
 
 Init = TypeVar("Init")
 
+MAX_OUTPUT_CHARS = 10_000_000
+
 
 class InteractionKind(StrEnum):
     PERMISSION = "permission"
     QUESTION = "question"
+    EXTERNAL = "external"
+    """The call runs elsewhere, and its result comes as a `ToolOutput`."""
 
 
 class PendingInteraction(Frozen):
@@ -62,6 +66,14 @@ class Approve(_Response):
 
     type: Literal["approve"] = "approve"
     always: bool = False
+    arguments: dict[str, JsonValue] | None = None
+    """All of the call's arguments, in place of the model's."""
+
+    @model_validator(mode="after")
+    def _edits_one_call(self) -> Self:
+        if self.always and self.arguments is not None:
+            raise ValueError("edited arguments are for one call, so they can't go with always")
+        return self
 
 
 class Reject(_Response):
@@ -84,11 +96,27 @@ class Answer(_Response):
         BaseModel.__init__(self, text=text, actor=actor, **fields)
 
 
-Response = Annotated[Approve | Reject | Answer, Field(discriminator="type")]
+class ToolOutput(_Response):
+    """The result of a call that ran elsewhere."""
+
+    type: Literal["output"] = "output"
+    text: str = Field(max_length=MAX_OUTPUT_CHARS)
+    is_error: bool = False
+
+    @_only_for_callers
+    def __init__(
+        self, text: str, is_error: bool = False, *, actor: str | None = None, **fields: object
+    ) -> None:
+        BaseModel.__init__(self, text=text, is_error=is_error, actor=actor, **fields)
 
 
-def fits(response: Response, kind: InteractionKind) -> bool:
-    return not isinstance(response, Answer if kind is InteractionKind.PERMISSION else Approve)
+Response = Annotated[Approve | Reject | Answer | ToolOutput, Field(discriminator="type")]
+WANTED = {
+    InteractionKind.PERMISSION: (Approve, "an approval"),
+    InteractionKind.QUESTION: (Answer, "an answer"),
+    InteractionKind.EXTERNAL: (ToolOutput, "the tool's output"),
+}
+"""Each also takes a `Reject`."""
 
 
 def same_decision(one: Response, other: Response) -> bool:

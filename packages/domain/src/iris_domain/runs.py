@@ -1,13 +1,16 @@
 """A run: what starts one, what it waits for, and how it ends."""
 
+from collections.abc import Mapping
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any, Generic, Self
 
-from pydantic import AwareDatetime, Field, JsonValue, field_validator
+from pydantic import AwareDatetime, ConfigDict, Field, JsonValue, field_validator
+from typing_extensions import TypeVar
 
 from iris_domain.interactions import PendingInteraction
 from iris_domain.messages import Artifact, AssistantMessage, Content
 from iris_domain.model.reply import Usage
+from iris_domain.tools import ToolSpec
 from iris_domain.values import Frozen, compact_json
 
 Identifier = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$")]
@@ -16,6 +19,9 @@ Identifier = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x0
 RESERVED_PREFIX = "iris:"
 # Each list of runs reads it again.
 MAX_METADATA_CHARS, MAX_METADATA_DEPTH = 65_536, 32
+MAX_EXTERNAL_TOOLS = 128
+
+Output = TypeVar("Output", default=Any)
 
 
 class RunPhase(StrEnum):
@@ -45,6 +51,16 @@ class RunLimits(Frozen):
     deadline_at: AwareDatetime | None = None
     interaction_timeout_seconds: float | None = Field(default=None, gt=0, le=1e9)
 
+    def over(self, defaults: Mapping[str, object]) -> Self:
+        """With the default for each bound that was not given."""
+        given = {name: value for name, value in self if name in self.model_fields_set and value is not None}
+        return self.model_copy(update={**defaults, **given})
+
+    def within(self, bounds: Mapping[str, float]) -> Self:
+        return self.model_copy(
+            update={name: min(getattr(self, name) or most, most) for name, most in bounds.items()}
+        )
+
 
 class AgentRunRequest(Frozen):
     """All the arguments of `AgentRunner.start`."""
@@ -57,6 +73,10 @@ class AgentRunRequest(Frozen):
     memory_namespace: Identifier | None = None
     model: Identifier | None = None
     """`provider/name`, in place of the agent's own."""
+    owner: Identifier | None = None
+    """The person whose conversation it is."""
+    external_tools: tuple[ToolSpec, ...] = Field(default=(), max_length=MAX_EXTERNAL_TOOLS)
+    """Tools for this run alone, which the caller runs."""
 
     @field_validator("model")
     @classmethod
@@ -114,6 +134,9 @@ class Run(Frozen):
     """The run that this one goes on from."""
     model: str | None = None
     """If one was chosen for this run."""
+    owner: str | None = None
+    output_type: str | None = None
+    """The name of the type that was given for its answer."""
     memory_namespace: str | None = None
     scope: str = ""
     """A hash of the agent's name, workspace and write namespace. Maintenance keeps to its own."""
@@ -127,7 +150,9 @@ class Run(Frozen):
     usage: Usage
 
 
-class RunResult(Frozen):
+class RunResult(Frozen, Generic[Output]):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
     run: Run
     text: str = ""
     """The final answer. Empty unless the run completed."""
@@ -136,7 +161,10 @@ class RunResult(Frozen):
     assistant_message: AssistantMessage | None = None
     """The model's latest message in this run, however the run stands."""
     pending_interaction: PendingInteraction | None = None
+    """The first of `pending_interactions`."""
+    pending_interactions: tuple[PendingInteraction, ...] = ()
+    """All that a waiting run waits for, in the order of the calls. They may be answered in any order."""
     error: RunError | None = None
-    output: JsonValue = None
-    """The parsed answer, when `response_format` asks for JSON."""
+    output: Output | None = None
+    """The answer as an instance of `output_type`, or as the JSON that `response_format` asks for."""
     artifacts: tuple[Artifact, ...] = ()

@@ -6,7 +6,7 @@ from pathlib import Path
 from iris_domain.values import digest_of
 
 STATE_FOLDER = ".iris"
-PROMPTS_FOLDER, CHECKLISTS_FOLDER, MEMORY_FOLDER = "prompts", "todos", "memory"
+PROMPTS_FOLDER, CHECKLISTS_FOLDER, MEMORY_FOLDER, UPLOADS_FOLDER = "prompts", "todos", "memory", "uploads"
 """Inside `STATE_FOLDER`. The first is the user's, and no state."""
 MARKER = ".iris-state"
 """Lists the entries of its folder that are state, so that other agents know them at any path."""
@@ -21,6 +21,11 @@ COPY_PAGE = re.compile(r"(?:[0-9]{4,}|overview)(?:\.edited-\w+)?\.md")
 
 def checklist_name(session_id: str) -> str:
     return f"{file_name_for(session_id)}.md"
+
+
+def uploads_of(owner: str) -> Path:
+    """From the workspace. It is state, and so closed to everyone else's tools."""
+    return Path(STATE_FOLDER, UPLOADS_FOLDER, digest_of(owner.encode())[:24])
 
 
 def database_files(path: Path) -> tuple[Path, ...]:

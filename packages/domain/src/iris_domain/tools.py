@@ -3,10 +3,11 @@
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
-from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from typing_extensions import TypeVar
 
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisToolError
@@ -15,6 +16,7 @@ from iris_domain.values import Frozen
 
 # What every major provider accepts.
 TOOL_NAME_PATTERN = r"^[A-Za-z0-9_-]{1,64}$"
+Deps = TypeVar("Deps", default=Any)
 
 
 class Capability(StrEnum):
@@ -38,6 +40,11 @@ class ToolSpec(Frozen):
         names = ", ".join(properties) if isinstance(properties, dict) else ""
         return f"{self.name} takes: {names or 'no arguments'}."
 
+    @property
+    def spec(self) -> "ToolSpec":
+        """Without what a subclass adds."""
+        return ToolSpec(name=self.name, description=self.description, parameters=self.parameters)
+
 
 class ToolDefinition(ToolSpec):
     """A tool, with the rules under which it runs."""
@@ -48,6 +55,9 @@ class ToolDefinition(ToolSpec):
     group: str = "core"
     deferred: bool = False
     timeout_seconds: float | None = Field(default=None, gt=0)
+    external: bool = False
+    """It runs elsewhere. The run waits for its `ToolOutput`."""
+    needs_deps: bool = False
 
     @property
     def changes_things(self) -> bool:
@@ -62,13 +72,11 @@ class ToolDefinition(ToolSpec):
     def repeatable(self) -> bool:
         return self.read_only or self.idempotent
 
-    @property
-    def spec(self) -> ToolSpec:
-        return ToolSpec(name=self.name, description=self.description, parameters=self.parameters)
 
-
-class ToolContext(Frozen):
+class ToolContext(Frozen, Generic[Deps]):
     """Where a call runs. A function's parameter of this type is hidden from the model."""
+
+    model_config = ConfigDict(arbitrary_types_allowed=True)
 
     session_id: str
     run_id: str
@@ -79,6 +87,9 @@ class ToolContext(Frozen):
     memory_namespace: str | None = None
     notes: dict[str, str] = Field(default_factory=dict)
     """What earlier results in this conversation have noted."""
+    owner: str | None = None
+    deps: SkipValidation[Deps] = Field(default=None, exclude=True, repr=False)  # type: ignore[assignment]
+    """The host's own object. It is never stored, copied or shown."""
 
 
 class CallReview(Frozen):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from iris_domain.context import ContextSource
 from iris_domain.errors import IrisConfigError
@@ -28,6 +28,8 @@ from iris_runtime.tools.toolbox import Toolbox
 from iris_runtime.tracing.tracer import Tracer
 
 SomeFeature = TypeVar("SomeFeature", bound=Feature)
+DepsFactory = Callable[[Any, dict[str, Any]], object]
+"""Of a run's owner, which may be `None`, and its metadata. It may be async."""
 
 
 class Child(NamedTuple):
@@ -74,7 +76,9 @@ class Delegations(Protocol):
     @property
     def children(self) -> Mapping[str, Child]: ...
 
-    async def require_child(self, started: SubagentStarted, response: Response | None) -> None:
+    async def require_child(
+        self, started: SubagentStarted, answers: Mapping[str, Response], deps: object
+    ) -> None:
         """Before going on with a run, so that a child which has begun isn't lost to a missing key or tool."""
         ...
 
@@ -98,6 +102,7 @@ class Agent(Parts):
     context: ContextAssembler
     output: OutputRule | None
     context_source: ContextSource | None
+    deps_factory: DepsFactory | None
     snapshot_prompts: Callable[[], PromptSet]
     """Reads the prompt templates as they are now. An operation does so once, when it begins."""
     prepare_image: Callable[[bytes], ImageBlock]
@@ -120,6 +125,11 @@ class Agent(Parts):
             name for child in self.delegations.children.values() for name in child.agent.unpriced_models(None)
         )
         return [*(caller.config.label for caller in callers if not caller.facts.tariffs), *children]
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that the configuration sets."""
+        return {name: most for name, most in self.config.limits if most is not None}
 
     @property
     def scope(self) -> str:

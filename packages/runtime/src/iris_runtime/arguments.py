@@ -5,7 +5,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from iris_domain.errors import IrisInputError
-from iris_domain.interactions import Answer, Approve, Reject, Response
+from iris_domain.interactions import Answer, Approve, Reject, Response, ToolOutput
 from iris_domain.runs import AgentRunRequest, UnknownOutcomePolicy
 from iris_domain.values import Frozen
 
@@ -46,8 +46,8 @@ def check_request(input: object, **options: object) -> AgentRunRequest:
 
 
 def check_response(response: Response) -> Response:
-    if not isinstance(response, Approve | Reject | Answer):
-        raise IrisInputError("response must be Approve(), Reject(reason) or Answer(text).")
+    if not isinstance(response, Approve | Reject | Answer | ToolOutput):
+        raise IrisInputError("response must be Approve(), Reject(reason), Answer(text) or ToolOutput(text).")
     return response
 
 

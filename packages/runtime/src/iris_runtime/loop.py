@@ -121,11 +121,13 @@ def _judge_answer(agent: Agent, journal: Journal, reply: ModelReplied) -> Ending
     if error := unfinished_reply_error(reply.finish_reason):
         return Ending(StopReason.FAILED, error)
     try:
-        output = agent.output.parse(reply.message.text) if agent.output else None
+        rule = journal.output or agent.output
+        output = rule.parse(reply.message.text, agent.cleaner) if rule else None
         return Ending(StopReason.COMPLETED, output=output)
     except ValueError as problem:
         if journal.run.output_rejected:
-            message = f"The answer doesn't fit model.response_format: {problem}."
+            wanted = "output_type" if journal.output else "model.response_format"
+            message = f"The answer doesn't fit {wanted}: {problem}."
             return Ending.because(StopReason.FAILED, message, code="invalid_output")
         prompts = adopt_prompts(agent, journal, "output_repair")
         journal.stage(reject_output(str(problem), prompts, agent.cleaner))

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable, Coroutine
+from contextvars import Context
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypedDict, TypeVar, Unpack, cast
 from weakref import WeakSet
 
 from iris_domain.errors import IrisRunStateError
@@ -16,17 +17,26 @@ from iris_runtime.arguments import check_id, check_policy, check_response
 from iris_runtime.features.base import NextInput
 from iris_runtime.journal.reader import parent_of
 from iris_runtime.listeners import Listeners
+from iris_runtime.model.output_types import AnswerType, answer_type, with_typed_output
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.host import Host, Steering, no_steering
 from iris_runtime.runs.retrying import retry_run
 from iris_runtime.runs.start import start_run
+from iris_runtime.sessions.owners import Owner
 
 T = TypeVar("T")
 StreamItem = Delta | ModelRetrying | Event | RunResult
 Observer = Callable[[StreamItem], None]
 Job = Callable[[Host], Coroutine[Any, Any, T]]
 Work = Job[RunResult]
+
+
+class Given(TypedDict, total=False):
+    """What a host gives one call, and no store can hold."""
+
+    deps: object
+    output_type: Any
 
 
 class Readiness(Protocol):
@@ -61,30 +71,56 @@ class Service:
         self.require_open()
         await self.readiness.get_ready()
 
-    def when_ready(self, work: Job[T], run_id: str | None = None) -> Job[T]:
+    def when_ready(self, work: Job[T], run_id: str | None = None, **given: Unpack[Given]) -> Job[T]:
+        kind = answer_type(given.get("output_type"))
+
         async def prepared_work(host: Host) -> T:
             await self.get_ready()
             if run_id:
                 await self.require_no_parent(run_id)
-            return await work(host)
+            result = await work(host._replace(deps=given.get("deps"), output_type=kind))
+            return cast(T, self.typed(result, kind)) if isinstance(result, RunResult) else result
 
         return prepared_work
 
-    def starting(self, request: AgentRunRequest, supplied: NextInput | None = None) -> Work:
-        return self.when_ready(partial(start_run, self.agent, request, supplied=supplied))
+    def typed(self, result: RunResult, given: AnswerType | None = None) -> RunResult:
+        rule = self.agent.output if result.run.agent_id == self.agent.config.name else None
+        return with_typed_output(result, given, rule.type if rule else None)
 
-    def resuming(self, run_id: str, interaction_id: str, response: Response, force: bool = False) -> Work:
+    def starting(
+        self, request: AgentRunRequest, supplied: NextInput | None = None, **given: Unpack[Given]
+    ) -> Work:
+        async def start(host: Host) -> RunResult:
+            return await start_run(self.agent, await self.located(request), host, supplied=supplied)
+
+        return self.when_ready(start, **given)
+
+    async def located(self, request: AgentRunRequest) -> AgentRunRequest:
+        """Ids that the owner's view has made mean the same here."""
+        return await Owner(self.agent.store, request.owner).adopted(request) if request.owner else request
+
+    def resuming(
+        self,
+        run_id: str,
+        interaction_id: str,
+        response: Response,
+        force: bool = False,
+        **given: Unpack[Given],
+    ) -> Work:
         arguments = (check_id("run_id", run_id), interaction_id, check_response(response))
-        return self.when_ready(partial(resume_run, self.agent, *arguments, force=force), run_id)
+        return self.when_ready(partial(resume_run, self.agent, *arguments, force=force), run_id, **given)
 
-    def recovering(self, run_id: str, on_unknown: str = "stop", force: bool = False) -> Work:
+    def recovering(
+        self, run_id: str, on_unknown: str = "stop", force: bool = False, **given: Unpack[Given]
+    ) -> Work:
         arguments = (check_id("run_id", run_id), check_policy(on_unknown), force)
-        return self.when_ready(partial(recover_run, self.agent, *arguments), run_id)
+        return self.when_ready(partial(recover_run, self.agent, *arguments), run_id, **given)
 
-    def retrying(self, run_id: str, limits: RunLimits | None = None, model: str | None = None) -> Work:
-        return self.when_ready(
-            partial(retry_run, self.agent, check_id("run_id", run_id), limits, model), run_id
-        )
+    def retrying(
+        self, run_id: str, limits: RunLimits | None = None, model: str | None = None, **given: Unpack[Given]
+    ) -> Work:
+        work = partial(retry_run, self.agent, check_id("run_id", run_id), limits, model)
+        return self.when_ready(work, run_id, **given)
 
     async def cancel(self, run_id: str, request: CancelRequested) -> RunResult:
         await self.require_no_parent(run_id)
@@ -99,8 +135,14 @@ class Service:
     def is_busy(self) -> bool:
         return bool(self._tasks)
 
-    async def run(self, work: Job[T], observe: Observer | None = None, steering: Steering = no_steering) -> T:
-        return await self._result(self._spawn(work, observe, steering))
+    async def run(
+        self,
+        work: Job[T],
+        observe: Observer | None = None,
+        steering: Steering = no_steering,
+        context: Context | None = None,
+    ) -> T:
+        return await self._result(self._spawn(work, observe, steering, context))
 
     async def stream(self, work: Work) -> AsyncGenerator[StreamItem, None]:
         items: asyncio.Queue[StreamItem | None] = asyncio.Queue()
@@ -124,14 +166,16 @@ class Service:
         await _cancel(set(self._tasks))
         await self.listeners.aclose()
 
-    def _spawn(self, work: Job[T], observe: Observer | None, steering: Steering) -> asyncio.Task[T]:
+    def _spawn(
+        self, work: Job[T], observe: Observer | None, steering: Steering, context: Context | None = None
+    ) -> asyncio.Task[T]:
         def publish(event: Event) -> None:
             if observe:
                 observe(event)
             self.listeners.publish(event)
 
         host = Host(publish, observe, steering, is_pausing=lambda: task in self._pausing)
-        task: asyncio.Task[T] = asyncio.create_task(work(host))
+        task: asyncio.Task[T] = asyncio.create_task(work(host), context=context)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         task.add_done_callback(self._notify)
@@ -158,6 +202,9 @@ class Runner(Protocol):
     """An `AgentRunner`, as the classes that a host builds on one see it."""
 
     service: Service
+
+    @property
+    def owner(self) -> str | None: ...
 
 
 async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from iris._lazy import lazy_exports
-from iris_domain.tools import ArtifactFile, Capability, ToolContext, ToolDefinition, ToolResult
+from iris_domain.tools import ArtifactFile, Capability, ToolContext, ToolDefinition, ToolResult, ToolSpec
 
 if TYPE_CHECKING:
     from iris_functions import ToolRegistry, tool
@@ -17,5 +17,6 @@ __all__ = [
     "ToolDefinition",
     "ToolRegistry",
     "ToolResult",
+    "ToolSpec",
     "tool",
 ]

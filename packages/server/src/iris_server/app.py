@@ -12,6 +12,7 @@ from fastapi.staticfiles import StaticFiles
 
 import iris
 from iris_server import problems
+from iris_server.callers import Authenticate
 from iris_server.dispatch import Dispatch, InProcess, ToWorkers, WakeWorkers
 from iris_server.guard import Guard, check_token
 from iris_server.routes import agent, files, runs, sessions
@@ -27,11 +28,13 @@ def create_app(
     allowed_hosts: Iterable[str] = (),
     max_body_bytes: int = MAX_BODY_BYTES,
     wake_workers: WakeWorkers | None = None,
+    authenticate: Authenticate | None = None,
 ) -> FastAPI:
     """The runner stays the caller's to close.
 
     With no `token` and no `IRIS_SERVER_TOKEN`, one is made, and kept as `app.state.token`.
     With `wake_workers`, work is only stored, and that is awaited with the `session_id` to advance.
+    With `authenticate`, each request reaches only its owner's data, and needs a token only if one is passed.
     """
     dispatch: Dispatch = ToWorkers(runner, wake_workers) if wake_workers else InProcess(runner)
 
@@ -54,7 +57,10 @@ def create_app(
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.dispatch = dispatch
-    app.state.token = check_token(token) if token is not None else configured_token() or new_token()
+    if token is None:
+        app.state.token = None if authenticate else configured_token() or new_token()
+    else:
+        app.state.token = check_token(token)
     # The guard checks the token. This puts it in the description.
     api = APIRouter(
         prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=problems.DESCRIBED
@@ -66,7 +72,13 @@ def create_app(
     app.add_api_route("/", lambda: FileResponse(_PAGE / "index.html"), include_in_schema=False)
     app.mount("/page", StaticFiles(directory=_PAGE))
     problems.answer_with_causes(app)
-    app.add_middleware(Guard, token=app.state.token, hosts=allowed_hosts, max_body_bytes=max_body_bytes)
+    app.add_middleware(
+        Guard,
+        token=app.state.token,
+        hosts=allowed_hosts,
+        max_body_bytes=max_body_bytes,
+        authenticate=authenticate,
+    )
     return app
 
 

@@ -7,7 +7,17 @@ from urllib.parse import unquote
 from fastapi import Path, Query, Response
 from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Discriminator, Field, Tag
 
-from iris.harness import AgentRunRequest, Answer, Approve, Event, Reject, Run, RunExplanation, RunLimits
+from iris.harness import (
+    AgentRunRequest,
+    Answer,
+    Approve,
+    Event,
+    Reject,
+    Run,
+    RunExplanation,
+    RunLimits,
+    ToolOutput,
+)
 from iris.message import ImageBlock, TextBlock
 
 Id = Annotated[str, Path(description="Percent-encoded, slashes too."), AfterValidator(unquote)]
@@ -55,7 +65,7 @@ class NewRun(AgentRunRequest):
 
 class Resumption(_Body):
     interaction_id: str = Field(max_length=200)
-    response: Approve | Reject | Answer = Field(discriminator="type")
+    response: Approve | Reject | Answer | ToolOutput = Field(discriminator="type")
 
 
 class Cancellation(_Body):
@@ -90,6 +100,16 @@ class Explanation(RunExplanation):
     """A run's timeline."""
 
     timeline: tuple[dict[str, Any], ...]  # type: ignore[assignment]
+
+
+class History(_Body):
+    messages: list[dict[str, Any]] = Field(description="In OpenAI's chat format.")
+
+
+class Imported(_Body):
+    session_id: str
+    messages: int
+    system_messages_left_out: int
 
 
 class Upload(_Body):

@@ -5,28 +5,61 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
-from typing import Annotated, Any
+from copy import copy
+from typing import Annotated, Any, Self, TypeVar
 
 from fastapi import Depends, Request
+from pydantic import BaseModel
 
 from iris.exceptions import IrisError, IrisRunStateError
-from iris.harness import AgentRunner, AgentRunRequest, Event, Run, RunResult, RunStarted
+from iris.harness import AgentRunner, AgentRunRequest, Event, OwnerView, Run, RunLimits, RunResult, RunStarted
 from iris_server.bodies import Accepted, Cancellation, Recovery, Resumption, Retrial
+from iris_server.callers import CALLER, Caller
 from iris_server.problems import Refusal
 from iris_server.progress import Fragment, Progress
 
 logger = logging.getLogger("iris.server")
 
+Said = TypeVar("Said", bound=BaseModel)
 WakeWorkers = Callable[[str], Awaitable[object]]
 _Items = AsyncGenerator[Event | Fragment | RunResult, None]
 
 
 class Dispatch(ABC):
     def __init__(self, runner: AgentRunner) -> None:
-        self.runner, self.progress = runner, Progress()
-        self.agent_id = runner.describe_configuration().agent_config.name
-        self.is_stopping = False
+        self.runner: AgentRunner | OwnerView = runner
+        self.progress = Progress()
+        self.actor: str | None = None
+        config = runner.describe_configuration().agent_config
+        self.agent_id, self._limits, self._whole = config.name, config.limits, runner
+        self._stopping = asyncio.Event()
         self._tasks: set[asyncio.Task[Any]] = set()
+
+    def for_caller(self, caller: Caller) -> Self:
+        """It shares this one's work, and reaches only that owner's data."""
+        view = copy(self)
+        view.runner, view.progress = self._whole.for_owner(caller.owner), self.progress.of(caller.owner)
+        view.actor = caller.actor
+        return view
+
+    def require_allowed(self, asked: AgentRunRequest | Retrial) -> None:
+        """An end user may not choose what the host pays for, or another's memory."""
+        if self.runner.owner is None:
+            return
+        refused = [name for name in ("model", "memory_namespace") if getattr(asked, name, None)]
+        for name, most in self._limits:
+            given = (
+                getattr(asked.limits, name)
+                if asked.limits and name in asked.limits.model_fields_set
+                else None
+            )
+            most = most or RunLimits.model_fields[name].default
+            refused += [f"limits.{name} over {most:g}"] if given and most and given > most else []
+        if refused:
+            raise Refusal(403, "not_allowed", f"Only the host may set {refused[0]}.")
+
+    def signed(self, said: Said) -> Said:
+        return said.model_copy(update={"actor": self.actor}) if self.actor else said
 
     @abstractmethod
     async def start(self, request: AgentRunRequest) -> Accepted: ...
@@ -50,7 +83,8 @@ class Dispatch(ABC):
         return result
 
     async def begin(self) -> None:
-        self.is_stopping = self.progress.is_over = False
+        self._stopping.clear()
+        self.progress.over.clear()
         for run in await self.abandoned():
             logger.warning(
                 "Run '%s' was left by a crash. Recover it on the page, or with iris recover.", run.run_id
@@ -58,15 +92,15 @@ class Dispatch(ABC):
 
     async def stop(self) -> None:
         """Take no more work, let each run reach the end of its step, and then end the streams."""
-        self.is_stopping = True
+        self._stopping.set()
         while self._tasks:
             # A task that has just been made has no run to pause yet.
             await asyncio.sleep(0)
-            await self.runner.pause_runs()
+            await self._whole.pause_runs()
         self.progress.end()
 
     def require_running(self) -> None:
-        if self.is_stopping:
+        if self._stopping.is_set():
             raise Refusal(503, "stopping", "The server is stopping.", {"Retry-After": "1"})
 
     async def require_own(self, run_id: str) -> None:
@@ -106,7 +140,8 @@ class InProcess(Dispatch):
         # These were paused between two steps, so there is nothing for a person to decide.
         for run in await self._own_runs("queued"):
             if (await self.runner.list_events(run.run_id, limit=1))[0].kind == "run.started":
-                self._spawn(self.recover(run.run_id, Recovery()))
+                own = self.for_caller(Caller(run.owner)) if run.owner else self
+                self._spawn(own.recover(run.run_id, Recovery()))
 
     async def _own_runs(self, phase: str) -> list[Run]:
         runs = await self.runner.list_runs(phase=phase, limit=10_000)
@@ -183,7 +218,12 @@ class ToWorkers(Dispatch):
 
     async def _announce(self, run: Run) -> Accepted:
         try:
-            await self._wake_workers(run.session_id)
+            view = self.runner
+            await self._wake_workers(
+                await view.stored_session_id(run.session_id)
+                if isinstance(view, OwnerView)
+                else run.session_id
+            )
         except Exception as error:
             logger.warning("Run '%s' is stored, but no worker was told: %s", run.run_id, _cause(error))
         self.progress.wake(run.run_id)
@@ -192,7 +232,7 @@ class ToWorkers(Dispatch):
 
 async def _dispatch_of(request: Request) -> Dispatch:
     dispatch: Dispatch = request.app.state.dispatch
-    return dispatch
+    return dispatch.for_caller(caller) if (caller := request.scope.get(CALLER)) else dispatch
 
 
 Served = Annotated[Dispatch, Depends(_dispatch_of)]

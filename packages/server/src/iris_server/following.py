@@ -8,7 +8,7 @@ from contextlib import suppress
 from sse_starlette import ServerSentEvent
 
 from iris.exceptions import IrisError
-from iris.harness import Event, RunFinished, RunReader
+from iris.harness import AgentRunner, Event, OwnerView, RunFinished
 from iris_server.bodies import on_the_network
 from iris_server.problems import as_refusal, problem_json
 from iris_server.progress import Draft, Fragment, Progress
@@ -19,13 +19,13 @@ _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 
 
 async def follow(
-    reader: RunReader, progress: Progress, run_id: str, after: int, *, waits: bool
+    reader: AgentRunner | OwnerView, progress: Progress, run_id: str, after: int, *, waits: bool
 ) -> AsyncIterator[bytes]:
     pause = _SHORTEST_PAUSE_SECONDS
     with progress.bell(run_id) as bell:
         while True:
             bell.clear()
-            is_last = progress.is_over or not waits
+            is_last = progress.over.is_set() or not waits
             try:
                 events = await reader.list_events(run_id, after, limit=_PAGE_EVENTS)
             except IrisError as error:
@@ -38,7 +38,7 @@ async def follow(
                 continue
             if is_last or (events and isinstance(events[-1], RunFinished)):
                 return
-            if (draft := progress.drafts.get(run_id)) and draft.after == after:
+            if (draft := progress.draft(run_id)) and draft.after == after:
                 async for chunk in _follow_draft(progress, run_id, draft, bell):
                     yield chunk
                 continue
@@ -58,7 +58,7 @@ async def _follow_draft(
         if fragments := draft.fragments[sent:]:
             sent += len(fragments)
             yield b"".join(map(_streamed, fragments))
-        elif progress.drafts.get(run_id) is draft:
+        elif progress.draft(run_id) is draft:
             await bell.wait()
         else:
             return

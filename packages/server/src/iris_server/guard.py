@@ -8,10 +8,13 @@ from ipaddress import ip_address
 from urllib.parse import quote, unquote
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from iris import IrisConfigError
-from iris_server.problems import Refusal, refusal_response
+from iris_server.callers import CALLER, Authenticate, caller_of
+from iris_server.problems import Refusal, as_refusal, refusal_response
 
 logger = logging.getLogger("iris.server")
 
@@ -37,8 +40,17 @@ def check_token(token: str) -> str:
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, *, token: str, hosts: Iterable[str], max_body_bytes: int) -> None:
-        self._app, self._token, self._max_body_bytes = app, token.encode(), max_body_bytes
+    def __init__(
+        self,
+        app: ASGIApp,
+        *,
+        token: str | None,
+        hosts: Iterable[str],
+        max_body_bytes: int,
+        authenticate: Authenticate | None,
+    ) -> None:
+        self._authenticate = authenticate
+        self._app, self._token, self._max_body_bytes = app, token, max_body_bytes
         given = [hosts] if isinstance(hosts, str) else hosts
         self._hosts = {*_LOOPBACK_NAMES, *(_name_in(host) or host.lower() for host in given)}
 
@@ -56,10 +68,11 @@ class Guard:
             await send(message)
 
         try:
-            self._admit(scope)
+            if self._admit(scope) and self._authenticate:
+                scope[CALLER] = await caller_of(Request(scope), self._authenticate)
             await self._app(scope, self._bounded(receive), answer)
-        except Refusal as refusal:
-            await refusal_response(refusal)(scope, receive, answer)
+        except HTTPException as refusal:
+            await refusal_response(as_refusal(refusal))(scope, receive, answer)
         except Exception as error:
             # A client that stopped reading is let go. An unforeseen message could hold anything, a key too.
             if not (has_answered and isinstance(error, TimeoutError)):
@@ -69,7 +82,8 @@ class Guard:
                 failure = Refusal(500, "internal_error", f"Unexpected {type(error).__name__}.")
                 await refusal_response(failure)(scope, receive, answer)
 
-    def _admit(self, scope: Scope) -> None:
+    def _admit(self, scope: Scope) -> bool:
+        """Returns whether the path is one that is closed to strangers."""
         headers, path = Headers(scope=scope), scope["path"].removeprefix(scope.get("root_path", ""))
         host = headers.get("host", "").lower()
         # A load balancer asks by any name, and learns nothing.
@@ -81,12 +95,16 @@ class Guard:
                 403, "origin_not_allowed", "Only this server's own page may call it from a browser."
             )
         scheme, _, token = headers.get("authorization", "").partition(" ")
-        has_token = scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self._token)
-        if not (has_token or _OPEN_PATHS.fullmatch(path)):
+        sent, is_closed = (
+            token.strip().encode() if scheme.lower() == "bearer" else b"",
+            not _OPEN_PATHS.fullmatch(path),
+        )
+        if is_closed and self._token and not hmac.compare_digest(sent, self._token.encode()):
             message = "Send the server's token as Authorization: Bearer <token>."
             raise Refusal(401, "unauthorized", message, {"WWW-Authenticate": "Bearer"})
         if (length := headers.get("content-length", "")).isdecimal():
             self._check_size(int(length[:20]))
+        return is_closed
 
     def _answers_to(self, name: str | None, scope: Scope) -> bool:
         """A name can be pointed here by a stranger's DNS. The address that was really reached can't."""

@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, field
+from typing import Self
 
 from iris.harness import Event, ModelRetrying, ReasoningDelta, TextDelta
 
@@ -19,40 +21,52 @@ class Draft:
 
 
 class Progress:
+    """Owners may use the same ids, so each sees only their own runs here."""
+
     def __init__(self) -> None:
-        self.drafts: dict[str, Draft] = {}
-        self.is_over = False
-        self._followers: dict[str, set[asyncio.Event]] = {}
+        self._owner: str | None = None
+        self._drafts: dict[tuple[str | None, str], Draft] = {}
+        self._followers: dict[tuple[str | None, str], set[asyncio.Event]] = {}
+        self.over = asyncio.Event()
+
+    def of(self, owner: str) -> Self:
+        view = copy(self)
+        view._owner = owner  # noqa: SLF001 - it is of this very class
+        return view
+
+    def draft(self, run_id: str) -> Draft | None:
+        return self._drafts.get((self._owner, run_id))
 
     def note(self, run_id: str, item: Event | Fragment) -> None:
         if isinstance(item, Event):
             if item.run_id == run_id:
-                self.drafts[run_id] = Draft(item.sequence)
+                self._drafts[self._owner, run_id] = Draft(item.sequence)
             self.wake(item.run_id)
-        elif item.subagent_run_id is None and run_id in self.drafts:
-            self.drafts[run_id].fragments.append(item)
+        elif item.subagent_run_id is None and (draft := self.draft(run_id)):
+            draft.fragments.append(item)
             self.wake(run_id)
 
     def wake(self, run_id: str) -> None:
-        for bell in self._followers.get(run_id, ()):
+        for bell in self._followers.get((self._owner, run_id), ()):
             bell.set()
 
     def forget(self, run_id: str) -> None:
-        self.drafts.pop(run_id, None)
+        self._drafts.pop((self._owner, run_id), None)
         self.wake(run_id)
 
     def end(self) -> None:
-        self.is_over = True
-        for run_id in self._followers:
-            self.wake(run_id)
+        self.over.set()
+        for bells in self._followers.values():
+            for bell in bells:
+                bell.set()
 
     @contextmanager
     def bell(self, run_id: str) -> Iterator[asyncio.Event]:
-        bells = self._followers.setdefault(run_id, set())
+        bells = self._followers.setdefault((self._owner, run_id), set())
         bells.add(bell := asyncio.Event())
         try:
             yield bell
         finally:
             bells.discard(bell)
             if not bells:
-                del self._followers[run_id]
+                del self._followers[self._owner, run_id]

@@ -69,6 +69,8 @@ def schema(as_json: AsJson = True, debug: Debug = False) -> None:
     """Print the JSON Schema of an agent's YAML, for editors."""
     from iris.agents import AgentConfig
 
-    answer_json(
-        {"$schema": "https://json-schema.org/draft/2020-12/schema", **AgentConfig.model_json_schema()}
-    )
+    described = AgentConfig.model_json_schema()
+    described["properties"]["extends"] = {"type": "string", "description": "The YAML that this one changes."}
+    # With it, the other file may have what is required.
+    described["anyOf"] = [{"required": described.pop("required")}, {"required": ["extends"]}]
+    answer_json({"$schema": "https://json-schema.org/draft/2020-12/schema", **described})

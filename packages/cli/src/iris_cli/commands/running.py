@@ -1,9 +1,10 @@
 """`iris run`, `transcribe`, `chat`, `resume`, `recover` and `retry`."""
 
 import codecs
+import json
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -22,6 +23,7 @@ from iris_cli.options import (
     NoTools,
     OnApproval,
     OnUnknown,
+    Owner,
     RunId,
     UnknownOutcome,
     Workspace,
@@ -52,6 +54,7 @@ def run(
     max_tokens: MaxTokens = None,
     max_cost: MaxCost = None,
     memory_namespace: MemoryNamespace = None,
+    owner: Owner = None,
     on_approval: OnApproval = ApprovalPolicy.ASK,
     no_tools: NoTools = False,
     model: Model = None,
@@ -72,12 +75,12 @@ def run(
     # Python keeps an argument's undecodable bytes as these.
     if any("\udc80" <= character <= "\udcff" for character in prompt or ""):
         raise typer.BadParameter("PROMPT is not UTF-8 text")
-    if goal and (run_id or no_tools or image):
-        raise typer.BadParameter("--goal can't go with --run-id, --no-tools or --image")
+    if goal and (run_id or no_tools or image or owner):
+        raise typer.BadParameter("--goal can't go with --run-id, --no-tools, --image or --owner")
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
     runner = agent.open()
     typed = _read_standard_input() if prompt == "-" else prompt or ""
-    limits = RunLimits(max_model_steps=max_steps, max_total_tokens=max_tokens, max_cost_usd=max_cost)
+    limits = RunLimits(**_given_limits(max_steps, max_tokens, max_cost))
     driver = (GoalDriver if goal else Driver)(agent, runner, on_approval, as_json)
 
     async def begin() -> RunResult:
@@ -87,7 +90,12 @@ def run(
         blocks = with_images(text, image or ())
         return await driver.follow(
             runner.stream(
-                blocks, session_id=session_id, run_id=run_id, limits=limits, memory_namespace=memory_namespace
+                blocks,
+                session_id=session_id,
+                run_id=run_id,
+                limits=limits,
+                memory_namespace=memory_namespace,
+                owner=owner,
             )
         )
 
@@ -134,7 +142,7 @@ def chat(
     from iris_cli.chat.session import ChatOptions
     from iris_cli.opening import AgentChoice
 
-    limits = RunLimits(max_model_steps=max_steps, max_total_tokens=max_tokens, max_cost_usd=max_cost)
+    limits = RunLimits(**_given_limits(max_steps, max_tokens, max_cost))
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
     raise typer.Exit(
         hold_chat(ChatOptions(agent, session_id, limits, memory_namespace, rejects=on_approval == "reject"))
@@ -147,6 +155,14 @@ def resume(
     approve: Annotated[bool, typer.Option("--approve", help="Run the pending call.")] = False,
     reject: Annotated[bool, typer.Option("--reject", help="Don't run it, or decline to answer.")] = False,
     answer: Annotated[str | None, typer.Option(metavar="TEXT", help="Answer the pending question.")] = None,
+    output: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="The result of an external call. - reads standard input."),
+    ] = None,
+    error: Annotated[bool, typer.Option("--error", help="With --output: the call failed.")] = False,
+    arguments: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Approve the call, with these in place of its own.")
+    ] = None,
     interaction: Annotated[str | None, typer.Option(metavar="ID", help="What you are answering.")] = None,
     always: Annotated[
         bool, typer.Option("--always", help="With --approve: for the whole conversation.")
@@ -166,16 +182,24 @@ def resume(
     debug: Debug = False,
 ) -> None:
     """Answer a run that is waiting, and go on with it."""
-    from iris.harness import Answer, Approve, Reject
+    from iris.harness import Answer, Approve, Reject, ToolOutput
     from iris_cli.approvals import Response, actor, on_a_terminal
     from iris_cli.driving import Driver
     from iris_cli.opening import AgentChoice
 
-    responses: list[Response] = [Approve(always=always, actor=actor())] if approve else []
+    if (always and arguments is not None) or (error and output is None):
+        raise typer.BadParameter("--always can't go with --arguments, and --error goes with --output")
+    edited = None if arguments is None else _arguments_in(arguments)
+    approves = approve or edited is not None
+    responses: list[Response] = [Approve(always=always, arguments=edited, actor=actor())] if approves else []
+    if output is not None:
+        responses.append(
+            ToolOutput(_read_standard_input() if output == "-" else output, error, actor=actor())
+        )
     responses += [Reject(reason, actor=actor())] if reject else []
     responses += [] if answer is None else [Answer(answer, actor=actor())]
     if len(responses) > 1 or not (responses or on_a_terminal()):
-        raise typer.BadParameter("give one of --approve, --reject and --answer")
+        raise typer.BadParameter("give one of --approve, --reject, --answer and --output")
     if (always and not approve) or (reason and not reject):
         raise typer.BadParameter("--always goes with --approve, and --reason with --reject")
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
@@ -232,15 +256,30 @@ def retry(
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
     runner = agent.open_stored()
     driver = Driver(agent, runner, on_approval, as_json)
-    flags = {"max_model_steps": max_steps, "max_total_tokens": max_tokens, "max_cost_usd": max_cost}
+    given = _given_limits(max_steps, max_tokens, max_cost)
 
     async def begin() -> RunResult:
-        (first,), given = await runner.list_events(run_id, limit=1), {key: n for key, n in flags.items() if n}
+        (first,) = await runner.list_events(run_id, limit=1)
         assert isinstance(first, RunQueued | RunStarted)
         limits = first.limits.model_copy(update=given | {"deadline_at": None}) if given else None
         return await driver.follow(runner.stream_retry(run_id, limits=limits, model=model))
 
     driver.drive(begin)
+
+
+def _given_limits(steps: int | None, tokens: int | None, dollars: float | None) -> dict[str, Any]:
+    flags = {"max_model_steps": steps, "max_total_tokens": tokens, "max_cost_usd": dollars}
+    return {name: most for name, most in flags.items() if most}
+
+
+def _arguments_in(text: str) -> dict[str, Any]:
+    try:
+        arguments = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"--arguments is not JSON: {error}") from None
+    if not isinstance(arguments, dict):
+        raise typer.BadParameter("--arguments must be one JSON object")
+    return arguments
 
 
 def _read_standard_input() -> str:

@@ -129,13 +129,17 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
         case harness.InteractionRequested():
             yield _Headline("waiting", event.interaction.prompt, "yellow")
         case harness.InteractionResolved(response=response):
-            verb = {"approve": "approved", "reject": "rejected", "answer": "answered"}[response.type]
+            verb = {"approve": "approved", "reject": "rejected", "answer": "answered", "output": "output"}[
+                response.type
+            ]
             detail = getattr(response, "reason", "always" if getattr(response, "always", False) else "")
             yield _Headline(
                 verb,
                 f"{event.tool_name}, by {response.actor or _UNNAMED}{f': {detail}' if detail else ''}",
                 "yellow",
             )
+            if (edited := getattr(response, "arguments", None)) is not None:
+                yield from _edit(event.interaction_id, edited, explanation)
         case harness.InputSteered():
             yield _Headline("steered", event.message.text)
         case harness.ReminderAdded():
@@ -154,6 +158,16 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
                 event.error.message if event.error else "",
                 "red" if event.error else "green",
             )
+
+
+def _edit(interaction_id: str, edited: object, explanation: RunExplanation) -> Iterator[Text]:
+    for event in explanation.timeline:
+        if (
+            isinstance(event, harness.InteractionRequested)
+            and event.interaction.interaction_id == interaction_id
+        ):
+            yield styled(f"asked for:  {as_text(event.interaction.arguments)}", "dim")
+    yield styled(f"changed to: {as_text(edited)}", "yellow")
 
 
 def _against_budget(context: harness.StepContext) -> Text:

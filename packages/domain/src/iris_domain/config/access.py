@@ -115,3 +115,12 @@ class CommandConfig(Section):
     pass_env: Annotated[tuple[Annotated[str, AfterValidator(_variable_name)], ...], ADDED_LATER] = ()
     docker: DockerConfig = Field(default_factory=defaults_of(DockerConfig))
     options: Options = Field(default_factory=dict)
+
+
+class LimitsConfig(Section):
+    """The bounds of a run whose caller gives none."""
+
+    max_model_steps: PositiveCount | None = None
+    max_total_tokens: PositiveCount | None = None
+    max_cost_usd: PositiveNumber | None = None
+    interaction_timeout_seconds: Annotated[PositiveNumber, Field(le=1e9)] | None = None

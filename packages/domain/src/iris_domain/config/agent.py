@@ -1,10 +1,17 @@
 """An agent's whole configuration, and the rules that span its keys."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
-from iris_domain.config.access import CommandConfig, CommandMode, Permission, PermissionsConfig, SessionConfig
+from iris_domain.config.access import (
+    CommandConfig,
+    CommandMode,
+    LimitsConfig,
+    Permission,
+    PermissionsConfig,
+    SessionConfig,
+)
 from iris_domain.config.context import CompactionConfig, ContextPolicyConfig, FileReference, PromptsConfig
 from iris_domain.config.features import (
     EvolutionConfig,
@@ -14,7 +21,7 @@ from iris_domain.config.features import (
     SkillsConfig,
     TodoConfig,
 )
-from iris_domain.config.fields import Section, Text, defaults_of, rule_error
+from iris_domain.config.fields import ADDED_LATER, Reference, Section, Text, defaults_of, rule_error
 from iris_domain.config.hosting import ObservabilityConfig, SpeechConfig
 from iris_domain.config.model import ModelField
 from iris_domain.config.source import ConfigSource
@@ -47,6 +54,8 @@ class AgentConfig(Section):
     todo: TodoConfig = Field(default_factory=defaults_of(TodoConfig))
     observability: ObservabilityConfig = Field(default_factory=defaults_of(ObservabilityConfig))
     speech: SpeechConfig = Field(default_factory=defaults_of(SpeechConfig))
+    limits: Annotated[LimitsConfig, ADDED_LATER] = Field(default_factory=defaults_of(LimitsConfig))
+    deps_factory: Annotated[Reference | None, ADDED_LATER] = None
 
     _source: ConfigSource = PrivateAttr(default_factory=ConfigSource)
 

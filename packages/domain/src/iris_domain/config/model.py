@@ -12,6 +12,7 @@ from iris_domain.config.fields import (
     Options,
     PositiveCount,
     PositiveNumber,
+    Reference,
     Section,
     Text,
     adapter_for,
@@ -74,6 +75,13 @@ ResponseFormat = Annotated[
     Annotated[Literal["text", "json_object"], Tag("<word>")] | Annotated[OutputSchema, Tag("<mapping>")],
     Discriminator(_shape),
 ]
+DeclaredFormat = Annotated[
+    Annotated[Literal["text", "json_object"], Tag("<word>")]
+    | Annotated[OutputSchema, Tag("<mapping>")]
+    | Annotated[Reference, Tag("<type>")],
+    Discriminator(lambda value: "<type>" if isinstance(value, str) and ":" in value else _shape(value)),
+]
+"""In a configuration, it may also name a Python type."""
 
 
 class ModelSettings(Section):
@@ -152,7 +160,7 @@ class ModelConfig(ModelSettings):
     """Which model the agent asks, and how."""
 
     tool_choice: ToolChoice | None = None
-    response_format: ResponseFormat | None = None
+    response_format: DeclaredFormat | None = None
     fallbacks: Annotated[tuple[Fallback, ...], Field(max_length=10), ADDED_LATER] = ()
 
     def replaced_by(self, other: ModelSettings) -> "ModelConfig":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from iris_domain.config.origins import ValueOrigin
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem
 
@@ -20,16 +21,28 @@ class KeyLines:
     lines: Mapping[str, int] = field(default_factory=dict)
     spans: Mapping[str, Span] = field(default_factory=dict)
     """Where each scalar value is written, for redaction."""
+    inherited: Mapping[str, str] = field(default_factory=dict)
+    """For each key that comes from a file which this one extends, that file."""
+
+    def file_of(self, key: str) -> str | None:
+        return self.inherited.get(self._written(key), self.file)
+
+    def folder_of(self, key: str, own: Path) -> Path:
+        """What a relative path at this key starts from."""
+        file = self.inherited.get(self._written(key))
+        return Path(file).parent if file else own
 
     def problem(self, key: str, message: str, suggestion: str | None = None) -> ConfigProblem:
         """A key that isn't in the file is placed at its nearest parent."""
-        written = key
-        while written and written not in self.lines:
-            written = written.rpartition(".")[0]
-        line = self.lines.get(written)
+        line = self.lines.get(self._written(key))
         return ConfigProblem(
-            file=self.file, line=line, key=key or None, message=message, suggestion=suggestion
+            file=self.file_of(key), line=line, key=key or None, message=message, suggestion=suggestion
         )
+
+    def _written(self, key: str) -> str:
+        while key and key not in self.lines:
+            key = key.rpartition(".")[0]
+        return key
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,12 @@ class ConfigSource:
     path: Path | None = None
     keys: KeyLines = field(default_factory=KeyLines)
     documents: tuple[SourceDocument, ...] = ()
-    """The YAML first, then the files that it names. Empty for a configuration made in Python."""
+    """The YAML, those that it extends, and the files that it names. Empty if it was made in Python."""
     loaded: Mapping[str, Any] = field(default_factory=dict)
     """The values as they were loaded, to tell them from those changed in Python afterwards."""
+    layers: "tuple[ConfigSource, ...]" = ()
+    """The YAML and each that it extends, with the values that it states, even those that are overridden."""
+    variables: Mapping[str, ValueOrigin] = field(default_factory=dict)
+    """For each key whose value came from a variable."""
+    secrets: frozenset[str] = field(default=frozenset(), repr=False)
+    """The values of those variables that hold credentials."""

@@ -9,7 +9,7 @@ from iris_domain.ports.store import Checkpoint
 from iris_domain.values import digest_of
 
 # Raise it whenever the fold's fields or their meaning change.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def to_checkpoint(conversation: Conversation) -> Checkpoint:

@@ -27,7 +27,7 @@ def _fields_added(fields: dict[str, Any]) -> dict[str, Any]:
 # For each kind, the steps from version 1 to 2, from 2 to 3, and so on.
 UPGRADES: dict[str, tuple[Upgrade, ...]] = dict.fromkeys(
     (
-        *("run.queued", "run.started", "history.copied", "interaction.requested"),
+        *("run.queued", "run.started", "history.copied", "interaction.requested", "interaction.resolved"),
         *("model.replied", "model.failed", "tool.finished", "subagent.returned", "cycle.finished"),
         *("context.trimmed", "context.compacted", "compaction.failed"),
     ),

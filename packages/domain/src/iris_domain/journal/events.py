@@ -17,6 +17,7 @@ from iris_domain.messages import Artifact, AssistantMessage, Message, ToolMessag
 from iris_domain.model.reply import FinishReason, Usage
 from iris_domain.provenance.configuration import EffectiveConfiguration
 from iris_domain.runs import RunError, RunLimits, StopReason, UnknownOutcomePolicy
+from iris_domain.tools import ToolSpec
 from iris_domain.values import Frozen
 
 
@@ -26,6 +27,11 @@ class Retry(Frozen):
     run_id: str
     input: str
     has_called: bool
+
+
+class OutputType(Frozen):
+    name: str
+    json_schema: dict[str, JsonValue]
 
 
 class _RunInput(Decision):
@@ -38,6 +44,9 @@ class _RunInput(Decision):
     model: str | None = None
     retry: Retry | None = None
     """With it, `message` is Iris's request to go on."""
+    owner: str | None = None
+    output_type: OutputType | None = None
+    external_tools: tuple[ToolSpec, ...] | None = None
 
     @property
     def task(self) -> str:
@@ -252,7 +261,16 @@ class InteractionRequested(Decision):
     interaction: PendingInteraction
 
 
+class RunWaiting(Decision):
+    """The run has done what the answers so far allow. It waits for these, and for no others."""
+
+    kind: Literal["run.waiting"] = "run.waiting"
+    interaction_ids: tuple[str, ...]
+
+
 class InteractionResolved(Decision):
+    """Anyone may append it, even while the run is at work on an earlier call."""
+
     kind: Literal["interaction.resolved"] = "interaction.resolved"
     interaction_id: str
     call_id: str
@@ -320,6 +338,19 @@ class HistoryCopied(Decision):
     measured: tuple[int, int] | None = None
     notes: dict[str, str]
     memory_namespace: str | None = None
+    owner: str | None = None
+
+
+class HistoryImported(Decision):
+    """The first messages of a conversation, which Iris had no part in. It belongs to no run."""
+
+    kind: Literal["history.imported"] = "history.imported"
+    messages: tuple[Message, ...]
+    system_messages_left_out: int = 0
+    digest: str
+    """Of what was given, so that the same import again is known."""
+    memory_namespace: str | None = None
+    owner: str | None = None
 
 
 class ForkCreated(Decision):

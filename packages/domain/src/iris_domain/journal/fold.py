@@ -13,6 +13,7 @@ from iris_domain.journal.events import (
     GoalChanged,
     GrantsWithdrawn,
     HistoryCopied,
+    HistoryImported,
     InputSteered,
     InteractionResolved,
     ModelFailed,
@@ -59,6 +60,7 @@ class Conversation:
     """Those in the window."""
     grants: list[Grant] = field(default_factory=list)
     memory_namespace: str | None = None
+    owner: str | None = None
     ancestors: tuple[str, ...] = ()
     overview: OverviewEntered | None = None
     is_overview_due: bool = True
@@ -77,8 +79,9 @@ class Conversation:
 
     def apply(self, event: Event) -> None:
         self.version, self.last_event_id = event.sequence, event.event_id
-        if isinstance(event, RunQueued | RunStarted | HistoryCopied):
+        if isinstance(event, RunQueued | RunStarted | HistoryCopied | HistoryImported):
             self.memory_namespace = event.memory_namespace or self.memory_namespace
+            self.owner = event.owner or self.owner
         if self.queued.pop(event.run_id, None) and isinstance(event, RunFinished):
             return
         match event:
@@ -99,9 +102,9 @@ class Conversation:
                 self.task_positions.append(self.end)
             case ToolFeedback() if event.texts:
                 self.messages = [with_feedback(message, event) for message in self.messages]
-            case InteractionResolved(response=Approve(always=True)) if self.run and self.run.pending:
+            case InteractionResolved(response=Approve(always=True)) if self.run:
                 # A child's tool is not the parent's, whatever its name.
-                if (asked := self.run.pending).subagent_run_id is None:
+                if (asked := self.run.pending.get(event.interaction_id)) and asked.subagent_run_id is None:
                     grant = Grant(
                         agent_id=self.run.started.agent_id,
                         workspace=asked.workspace,
@@ -122,6 +125,9 @@ class Conversation:
                 self.messages, self.notes = list(event.messages), dict(event.notes)
                 self.ancestors, self.measured = event.ancestors, event.measured
                 self._move(event.window, event.summary)
+            case HistoryImported():
+                self.messages = list(event.messages)
+                self._move(WHOLE_HISTORY, "")
         self._apply_long_term(event)
         if isinstance(event, MessageEvent):
             self.messages.append(event.message)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Self
 
 from iris_domain.errors import ModelErrorCode
-from iris_domain.interactions import PendingInteraction, Response
+from iris_domain.interactions import Approve, PendingInteraction, Response
 from iris_domain.journal.events import (
     ActivationCause,
     ActivationPaused,
@@ -26,6 +26,7 @@ from iris_domain.journal.events import (
     RunFinished,
     RunQueued,
     RunStarted,
+    RunWaiting,
     SubagentReturned,
     SubagentStarted,
     ToolClaimed,
@@ -35,6 +36,7 @@ from iris_domain.journal.events import (
 from iris_domain.messages import Artifact, ToolCall, ToolMessage
 from iris_domain.model.reply import NO_USAGE, Usage
 from iris_domain.runs import Run, RunError, RunPhase, RunResult, StopReason, UnknownOutcomePolicy
+from iris_domain.values import compact_json
 
 
 @dataclass
@@ -42,6 +44,10 @@ class OpenCall:
     """A call that has no result yet."""
 
     call: ToolCall
+    """With the arguments that it runs with."""
+    is_edited: bool = False
+    is_asked_ahead: bool = False
+    """It was put to a person while earlier calls had yet to run."""
     claim: ToolClaimed | None = None
     retry_granted: bool = False
     """Recovery chose to run it again, and that now waits on an approval."""
@@ -83,7 +89,10 @@ class RunState:
     compaction_failure: RunError | None = None
     open_calls: dict[str, OpenCall] = field(default_factory=dict)
     awaiting_hooks: dict[str, tuple[ToolCall, ToolMessage]] = field(default_factory=dict)
-    pending: PendingInteraction | None = None
+    pending: dict[str, PendingInteraction] = field(default_factory=dict)
+    """By id, in the order of their calls."""
+    is_held_up: bool = False
+    """Nothing can go on until the first of those is answered."""
     phase: RunPhase = RunPhase.ACTIVE
     recoveries: int = 0
     """Since the latest reply or result."""
@@ -117,6 +126,9 @@ class RunState:
             if entry.claim and not (entry.claim.repeatable or entry.retry_granted)
         ]
 
+    def pending_for(self, call_id: str) -> list[PendingInteraction]:
+        return [asked for asked in self.pending.values() if asked.call_id == call_id]
+
     def apply(self, event: Event) -> None:
         # A request to cancel is appended without an index row, which must still agree with the fold.
         self.updated_at = self.updated_at if isinstance(event, CancelRequested) else event.at
@@ -131,8 +143,11 @@ class RunState:
             case ToolClaimed() if event.call_id in self.open_calls:
                 claimed = self.open_calls[event.call_id]
                 claimed.claim, claimed.retry_granted = event, False
+                if not claimed.child:
+                    self._stop_waiting_for(event.call_id)
             case ToolFinished():
                 closed, self.recoveries = self.open_calls.pop(event.message.call_id, None), 0
+                self._stop_waiting_for(event.message.call_id)
                 if closed and event.awaits_hooks:
                     self.awaiting_hooks[closed.call.call_id] = (closed.call, event.message)
                 self.usage = self.usage + event.usage if event.usage else self.usage
@@ -172,15 +187,17 @@ class RunState:
                 self.compaction_failure, self.usage = event.error, self.usage + event.usage
             case OutputRejected():
                 self.answered, self.output_rejected = False, True
-            case InteractionRequested():
-                self.pending, self.phase = event.interaction, RunPhase.WAITING
-                if entry := self.open_calls.get(event.interaction.call_id):
+            case InteractionRequested(interaction=asked):
+                self.pending[asked.interaction_id] = asked
+                self.phase, self.is_held_up = RunPhase.WAITING, True
+                if entry := self.open_calls.get(asked.call_id):
                     entry.retry_granted = entry.claim is not None
+                    entry.is_asked_ahead = asked.call_id != next(iter(self.open_calls))
+            case RunWaiting():
+                self.pending = {key: self.pending[key] for key in event.interaction_ids}
+                self.phase, self.is_held_up = RunPhase.WAITING, True
             case InteractionResolved():
-                if entry := self.open_calls.get(event.call_id):
-                    entry.asked, entry.response = self.pending, event.response
-                self.pending, self.responses[event.interaction_id] = None, event.response
-                self.phase = RunPhase.QUEUED if self.phase is RunPhase.WAITING else self.phase
+                self._resolve(event)
             case ReminderAdded():
                 self.answered = self.output_rejected = False
                 self.reminders.add(event.source)
@@ -191,7 +208,25 @@ class RunState:
             case EndingNoted():
                 self.partial_text = event.partial_text
             case RunFinished():
-                self.finished, self.pending, self.phase = event, None, RunPhase.TERMINAL
+                self.finished, self.pending, self.phase = event, {}, RunPhase.TERMINAL
+
+    def _resolve(self, event: InteractionResolved) -> None:
+        # Calls keep their order, so only an answer for the first lets anything go on.
+        if event.interaction_id == next(iter(self.pending), None):
+            self.is_held_up = False
+            self.phase = RunPhase.QUEUED if self.phase is RunPhase.WAITING else self.phase
+        asked, response = self.pending.pop(event.interaction_id, None), event.response
+        self.responses[event.interaction_id] = response
+        if entry := self.open_calls.get(event.call_id):
+            entry.asked, entry.response = asked, response
+            edited = response.arguments if isinstance(response, Approve) else None
+            if asked and not entry.child and edited not in (None, asked.arguments):
+                entry.call = entry.call.model_copy(update={"arguments": compact_json(edited)})
+                entry.is_edited = True
+
+    def _stop_waiting_for(self, call_id: str) -> None:
+        for asked in self.pending_for(call_id):
+            del self.pending[asked.interaction_id]
 
     def summary(self) -> Run:
         return Run(
@@ -201,6 +236,8 @@ class RunState:
             parent_run_id=self.started.parent_run_id,
             retry_of=self.started.retry.run_id if self.started.retry else None,
             model=self.started.model,
+            owner=self.started.owner,
+            output_type=self.started.output_type.name if self.started.output_type else None,
             memory_namespace=self.started.memory_namespace,
             scope=self.started.scope,
             phase=self.phase,
@@ -215,12 +252,14 @@ class RunState:
 
     def result(self) -> RunResult:
         run, message = self.summary(), self.reply.message if self.reply else None
+        pending = tuple(self.pending.values()) if self.phase is RunPhase.WAITING else ()
         return RunResult(
             run=run,
             text=message.text if message and run.stop_reason is StopReason.COMPLETED else "",
             partial_text=self.partial_text,
             assistant_message=message,
-            pending_interaction=self.pending if self.phase is RunPhase.WAITING else None,
+            pending_interaction=pending[0] if pending else None,
+            pending_interactions=pending,
             error=self.finished.error if self.finished else None,
             output=self.finished.output if self.finished else None,
             artifacts=tuple(self.artifacts),

@@ -1,8 +1,10 @@
 """The port to storage. A store holds opaque records, and knows no rule of a run's life."""
 
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import StrEnum
-from typing import Protocol
+from typing import Protocol, cast
 
 from pydantic import AwareDatetime, Field
 
@@ -40,6 +42,13 @@ class RunRow(Frozen):
     """The run's records come after this version of the journal."""
     summary: bytes
 
+    @property
+    def owner(self) -> str | None:
+        """For a store that keeps an index of each owner's runs."""
+        with suppress(ValueError, AttributeError):
+            return cast(str | None, json.loads(self.summary).get("owner"))
+        return None
+
 
 class RunQuery(Frozen):
     session_id: str | None = None
@@ -48,6 +57,8 @@ class RunQuery(Frozen):
     before: str | None = None
     """Only runs that were first stored before the one with this id."""
     limit: int = Field(default=100, gt=0, le=10_000)
+    owner: str | None = Field(default=None, exclude=True)
+    """Only a hint, to be quick. A store may ignore it, since Iris checks each row itself."""
 
 
 class Lease(Frozen):

@@ -1,13 +1,17 @@
 """Makes each step's request, and the record from which it can be rebuilt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import lru_cache
 from typing import NamedTuple, Self
+
+from pydantic import JsonValue
 
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.model import ToolChoice
 from iris_domain.context import ContextContribution
+from iris_domain.journal.events import OutputType, RunStarted
 from iris_domain.journal.fold import Conversation
 from iris_domain.journal.requests import (
     CONTRIBUTION,
@@ -21,9 +25,11 @@ from iris_domain.memory import readable_namespaces
 from iris_domain.messages import UserMessage, text_content
 from iris_domain.model.request import ModelRequest, RequestHead, request_digest
 from iris_domain.model.vendors import family_of
-from iris_domain.values import canonical_bytes, digest_of
+from iris_domain.tools import ToolSpec
+from iris_domain.values import Frozen, canonical_bytes, digest_of
 from iris_runtime.context.sections import RenderedContext
 from iris_runtime.context.tokens import Correction, estimate_messages, estimate_text
+from iris_runtime.model.output import OutputRule, format_for
 from iris_runtime.tools.toolbox import Offer, Toolbox
 
 
@@ -60,16 +66,46 @@ class _Generated(NamedTuple):
 _NOTHING = _Generated.of("", "")
 
 
+class _Terms(Frozen):
+    """What one run adds to its requests."""
+
+    output_type: OutputType | None
+    external_tools: tuple[ToolSpec, ...]
+
+
+def _terms_json(run: RunStarted) -> str:
+    """As text, to be the key of a cache."""
+    if not (run.output_type or run.external_tools):
+        return ""
+    return _Terms(output_type=run.output_type, external_tools=run.external_tools or ()).model_dump_json()
+
+
 class ContextAssembler:
     def __init__(
-        self, config: AgentConfig, sections: RenderedContext, toolbox: Toolbox, cleaner: Cleaner
+        self,
+        config: AgentConfig,
+        sections: RenderedContext,
+        toolbox: Toolbox,
+        cleaner: Cleaner,
+        output: OutputRule | None,
+        system_asking_for: Callable[[dict[str, JsonValue]], str],
     ) -> None:
-        self._model, self._toolbox, self._cleaner = config.model, toolbox, cleaner
-        self._budget, self._system = config.compaction.input_budget_tokens, sections.system
+        self._toolbox, self._cleaner, self._system = toolbox, cleaner, sections.system
+        self._format = output.response_format if output else "text" if config.model.response_format else None
+        self._system_asking_for = system_asking_for
         self._before_history = _Generated.of("context.memory", cleaner.text(sections.memory))
         self._before_input = _Generated.of(
             "context.before_current_input", cleaner.text(sections.before_current_input)
         )
+        self._use(config)
+
+    def for_model(self, config: AgentConfig) -> Self:
+        other = copy(self)
+        other._use(config)  # noqa: SLF001 - it is of this very class
+        return other
+
+    def _use(self, config: AgentConfig) -> None:
+        self._model, self._budget = config.model, config.compaction.input_budget_tokens
         self._memory, self._binds = config.memory, family_of(config.model.name).binds_reasoning
         self._head = lru_cache(maxsize=64)(self._make_head)
 
@@ -80,9 +116,7 @@ class ContextAssembler:
         dropped: Sequence[str] = (),
     ) -> Assembled:
         window, end = conversation.window, conversation.end
-        head = self._head(
-            self._toolbox.offer_for(conversation), self._tool_choice(conversation), window.alternates
-        )
+        head = self._head_for(conversation, self._toolbox.offer_for(conversation), window.alternates)
         placed = [
             (0, self._before_history),
             (0, self._overview(conversation)),
@@ -120,9 +154,7 @@ class ContextAssembler:
     def fixed_tokens(self, conversation: Conversation, *, trimmed: bool) -> int:
         """The system text, the tools and the context's sections, which no trimming makes smaller."""
         offer = self._toolbox.offer_for(conversation)
-        head = self._head(
-            offer._replace(reads_back=True) if trimmed else offer, self._tool_choice(conversation), None
-        )
+        head = self._head_for(conversation, offer._replace(reads_back=True) if trimmed else offer, None)
         sections = (self._before_history, self._overview(conversation), self._before_input)
         return head.tokens + estimate_messages(section.message for section in sections if section.data)
 
@@ -141,16 +173,27 @@ class ContextAssembler:
         # A choice that stayed forced would never let the model answer.
         return "auto" if run and run.has_called and declared not in (None, "none") else declared
 
-    def _make_head(self, offer: Offer, tool_choice: ToolChoice | None, alternates: bool | None) -> _Head:
+    def _head_for(self, conversation: Conversation, offer: Offer, alternates: bool | None) -> _Head:
+        terms = conversation.run.started.derived(_terms_json) if conversation.run else ""
+        return self._head(offer, self._tool_choice(conversation), alternates, terms)
+
+    def _make_head(
+        self, offer: Offer, tool_choice: ToolChoice | None, alternates: bool | None, of_the_run: str
+    ) -> _Head:
         model, tools = self._model, tuple(tool.spec for tool in self._toolbox.offered(offer))
+        system, response_format = self._system, self._format
+        if terms := of_the_run and _Terms.model_validate_json(of_the_run):
+            tools += tuple(self._toolbox.external(terms.external_tools))
+            if output := terms.output_type:
+                system, response_format = self._system_asking_for(output.json_schema), format_for(output)
         written = RequestHead(
             provider=model.provider,
             model=model.name,
-            system=self._system,
+            system=system,
             tools=tools,
             tool_choice=tool_choice if tools else None,
             # Many servers enforce a format with a grammar that leaves no way to call a tool.
-            response_format=None if tools and tool_choice != "none" else model.response_format,
+            response_format=None if tools and tool_choice != "none" else response_format,
             temperature=model.temperature,
             top_p=model.top_p,
             max_tokens=model.max_tokens,

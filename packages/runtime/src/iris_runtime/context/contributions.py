@@ -16,7 +16,7 @@ from iris_threads import in_own_task
 
 
 async def collect_contributions(agent: Agent, journal: Journal) -> list[ContextContribution] | RunError:
-    if isinstance(contributions := await _from_the_host(agent, journal.run), RunError):
+    if isinstance(contributions := await _from_the_host(agent, journal.run, journal.deps), RunError):
         return contributions
     for feature in agent.features:
         await feature.stage_context(journal)
@@ -31,7 +31,7 @@ async def stage_reminder(agent: Agent, journal: Journal) -> None:
             journal.stage(ReminderAdded(source=feature.name, message=message))
 
 
-async def _from_the_host(agent: Agent, run: RunState) -> list[ContextContribution] | RunError:
+async def _from_the_host(agent: Agent, run: RunState, deps: object) -> list[ContextContribution] | RunError:
     """A source that fails stops the run: the model must not act without what it was meant to know."""
     if agent.context_source is None:
         return []
@@ -43,6 +43,8 @@ async def _from_the_host(agent: Agent, run: RunState) -> list[ContextContributio
         input=run.started.task,
         workspace=agent.workspace,
         metadata=run.started.metadata,
+        owner=run.started.owner,
+        deps=deps,
     )
     try:
         contributions = [

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from iris_domain.messages import AssistantMessage, Message, ToolMessage
-from iris_domain.tools import ToolDefinition
+from iris_domain.tools import ToolSpec
 from iris_domain.values import canonical_bytes, derive_all
 
 _FRAMING_TOKENS = 4
@@ -32,7 +32,7 @@ def estimate_messages(messages: Iterable[Message]) -> int:
     return sum(derive_all(messages, estimate_message))
 
 
-def estimate_tool(tool: ToolDefinition) -> int:
+def estimate_tool(tool: ToolSpec) -> int:
     return estimate_text(canonical_bytes(tool.spec).decode())
 
 

@@ -8,7 +8,6 @@ from iris_domain.config.tools import HookEvent
 from iris_domain.errors import IrisError, describe_exception
 from iris_domain.hooks import Hook, HookInput, ObservedResult
 from iris_domain.journal.events import ToolFeedback
-from iris_domain.journal.run_state import RunState
 from iris_domain.messages import ToolCall
 from iris_domain.runs import StopReason
 from iris_domain.tools import ToolResult
@@ -26,22 +25,22 @@ def hooks_for(agent: Agent, event: HookEvent, tool_name: str = "") -> list[Hook]
     return [hook for hook in agent.hooks if hook.event is event and hook.watches(tool_name)]
 
 
-async def announce_start(agent: Agent, run: RunState) -> None:
+async def announce_start(agent: Agent, journal: Journal) -> None:
     for hook in hooks_for(agent, HookEvent.RUN_STARTED):
-        await _fire(agent, hook, run)
+        await _fire(agent, hook, journal)
 
 
-async def announce_finish(agent: Agent, run: RunState) -> None:
+async def announce_finish(agent: Agent, journal: Journal) -> None:
     for hook in hooks_for(agent, HookEvent.RUN_FINISHED):
-        ended = run.result()
+        ended = journal.run.result()
         result = ObservedResult(text=ended.text, is_error=ended.run.stop_reason is not StopReason.COMPLETED)
-        await _fire(agent, hook, run, result=result, stop_reason=ended.run.stop_reason, error=ended.error)
+        await _fire(agent, hook, journal, result=result, stop_reason=ended.run.stop_reason, error=ended.error)
 
 
-async def denial_by_hooks(agent: Agent, run: RunState, call: ToolCall) -> ToolResult | None:
+async def denial_by_hooks(agent: Agent, journal: Journal, call: ToolCall) -> ToolResult | None:
     """A hook that fails, or doesn't answer in time, denies."""
     for hook in hooks_for(agent, HookEvent.TOOL_BEFORE, call.name):
-        answer = await _fire(agent, hook, run, **_about(agent, call))
+        answer = await _fire(agent, hook, journal, **_about(agent, call))
         if isinstance(answer, BaseException):
             text = f"Not run: the hook '{hook.name}' failed: {describe_exception(answer)}"
             return ToolResult(text=text, is_error=True)
@@ -55,7 +54,7 @@ async def gather_feedback(agent: Agent, journal: Journal) -> None:
     call, message = next(iter(journal.run.awaiting_hooks.values()))
     result, texts = ObservedResult(text=message.text, is_error=message.is_error), []
     for hook in hooks_for(agent, HookEvent.TOOL_AFTER, call.name):
-        answer = await _fire(agent, hook, journal.run, result=result, **_about(agent, call))
+        answer = await _fire(agent, hook, journal, result=result, **_about(agent, call))
         if answer and isinstance(answer, str):
             texts.append(agent.cleaner.text(f"[Feedback from the hook '{hook.name}'] {answer}"))
     journal.stage(ToolFeedback(call_id=call.call_id, texts=tuple(texts)))
@@ -66,7 +65,8 @@ def _about(agent: Agent, call: ToolCall) -> dict[str, Any]:
     return {"call_id": call.call_id, "tool_name": call.name, "arguments": arguments}
 
 
-async def _fire(agent: Agent, hook: Hook, run: RunState, **fields: Any) -> str | BaseException | None:
+async def _fire(agent: Agent, hook: Hook, journal: Journal, **fields: Any) -> str | BaseException | None:
+    run = journal.run
     given = HookInput(
         event=hook.event,
         agent_id=agent.config.name,
@@ -75,6 +75,8 @@ async def _fire(agent: Agent, hook: Hook, run: RunState, **fields: Any) -> str |
         workspace=agent.workspace,
         metadata=run.started.metadata,
         input=run.started.task,
+        owner=run.started.owner,
+        deps=journal.deps,
         **fields,
     )
     limit = asyncio.timeout(hook.timeout_seconds)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from copy import deepcopy
 
 from iris_domain.errors import describe_exception
 from iris_domain.hooks import ToolInvocation, ToolMiddleware
@@ -32,7 +33,7 @@ async def through_middleware(chain: Sequence[ToolMiddleware], call: ToolInvocati
         return inner
 
     try:
-        result = await in_own_task(lambda: middleware.wrap_tool_call(call.model_copy(deep=True), call_next))
+        result = await in_own_task(lambda: middleware.wrap_tool_call(_own_copy(call), call_next))
         if not isinstance(result, ToolResult | str):
             raise TypeError(f"wrap_tool_call must return a ToolResult or text, not {type(result).__name__}")
         if isinstance(result, str):
@@ -48,3 +49,10 @@ async def through_middleware(chain: Sequence[ToolMiddleware], call: ToolInvocati
         return ToolResult(text=text, is_error=True)
     finally:
         may_call = False
+
+
+def _own_copy(call: ToolInvocation) -> ToolInvocation:
+    """Of all but the deps, which may hold a connection or a lock."""
+    context = call.context
+    copied = deepcopy(call.model_copy(update={"context": context.model_copy(update={"deps": None})}))
+    return copied.model_copy(update={"context": copied.context.model_copy(update={"deps": context.deps})})

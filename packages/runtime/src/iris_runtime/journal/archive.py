@@ -4,14 +4,14 @@ from collections.abc import AsyncIterator
 
 from iris_domain.journal.base import EVENT_TYPES, MessageEvent
 from iris_domain.journal.codec import decode
-from iris_domain.journal.events import HistoryCopied, ToolFeedback, kind_of
+from iris_domain.journal.events import HistoryCopied, HistoryImported, ToolFeedback, kind_of
 from iris_domain.journal.fold import with_feedback
 from iris_domain.messages import Message, ToolMessage
 from iris_domain.ports.store import Store
 from iris_runtime.journal.reader import read_records
 
 _WITH_A_MESSAGE = {kind for kind, event in EVENT_TYPES.items() if issubclass(event, MessageEvent)}
-_DECODED = _WITH_A_MESSAGE | {kind_of(HistoryCopied), kind_of(ToolFeedback)}
+_DECODED = _WITH_A_MESSAGE | {kind_of(HistoryCopied), kind_of(HistoryImported), kind_of(ToolFeedback)}
 
 
 async def read_messages(store: Store, session_id: str, start: int = 0) -> AsyncIterator[tuple[int, Message]]:
@@ -24,7 +24,7 @@ async def read_messages(store: Store, session_id: str, start: int = 0) -> AsyncI
             count += 1
         elif record.kind in _DECODED:
             event = decode(record, session_id, sequence)
-            if isinstance(event, HistoryCopied):
+            if isinstance(event, HistoryCopied | HistoryImported):
                 held, count = list(enumerate(event.messages))[start:], len(event.messages)
             elif isinstance(event, ToolFeedback):
                 held = [(index, with_feedback(message, event)) for index, message in held]

@@ -124,7 +124,8 @@ async def read_rows(store: Store, query: RunQuery) -> AsyncIterator[RunRow]:
     while True:
         rows = await store.list_runs(query)
         for row in rows:
-            yield row
+            if query.owner is None or query.owner == row.owner:
+                yield row
         if len(rows) < query.limit:
             return
         query = query.model_copy(update={"before": rows[-1].run_id})

@@ -16,6 +16,7 @@ from iris_domain.values import json_bytes
 from iris_runtime.journal.opening import is_half_copied, open_conversation
 from iris_runtime.journal.reader import read_events
 from iris_runtime.journal.writer import Publish, Writer
+from iris_runtime.model.output import OutputRule
 
 # After a longer pause the process may have been frozen, and displaced meanwhile.
 _TRUST_LEASE_FOR = timedelta(seconds=1)
@@ -41,6 +42,9 @@ class Journal(Writer):
         self.is_displaced = False
         self.streamed: list[str] = []
         """The text so far of a reply that is not whole. It is stored only if the run ends without it."""
+        self.deps: object = None
+        self.output: OutputRule | None = None
+        """These two are the host's, for this activation, and are never stored."""
         self._staged: list[Outcome | Decision] = []
         self._blobs: dict[str, bytes] = {}
         self._stored_blobs: set[str] = set()

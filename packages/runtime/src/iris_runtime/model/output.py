@@ -1,39 +1,57 @@
-"""The check of a final answer against `response_format`."""
+"""The check of a final answer against `response_format`, or against a Python type."""
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any
+from typing import NamedTuple, Self
 
 from pydantic import JsonValue
 
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.model import OutputSchema, ResponseFormat
-from iris_domain.journal.events import OutputRejected
+from iris_domain.journal.events import OutputRejected, OutputType
 from iris_domain.messages import UserMessage, text_content
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.model.json_text import parse_answer
+from iris_runtime.model.output_types import AnswerType
+from iris_runtime.model.schemas import schema_check
 
 
-class OutputRule:
-    def __init__(self, response_format: ResponseFormat, cleaner: Cleaner) -> None:
+class OutputRule(NamedTuple):
+    response_format: ResponseFormat | None
+    """What the provider is asked to enforce."""
+    schema: dict[str, JsonValue] | None
+    problems: Callable[[JsonValue], Iterable[str]]
+    type: AnswerType | None = None
+
+    @classmethod
+    def of_format(cls, declared: ResponseFormat) -> Self:
         """Raises `ValueError` if the schema is not a usable JSON Schema."""
-        self.schema = response_format.json_schema if isinstance(response_format, OutputSchema) else None
-        self._problems = _schema_check(self.schema) if self.schema is not None else _object_check
-        self._cleaner = cleaner
+        if isinstance(declared, OutputSchema):
+            return cls(declared, declared.json_schema, schema_check(declared.json_schema))
+        return cls(declared, None, _object_check)
 
-    def parse(self, text: str) -> JsonValue:
+    @classmethod
+    def of_type(cls, kind: AnswerType) -> Self:
+        return cls(format_for(kind.recorded), kind.recorded.json_schema, kind.problems, kind)
+
+    def parse(self, text: str, cleaner: Cleaner) -> JsonValue:
         """Raises `ValueError` with what the model should mend."""
         try:
             value: JsonValue = parse_answer(text)
         except ValueError as error:
             raise ValueError(f"it is not JSON ({error})") from None
-        if problems := [self._cleaner.text(problem)[:300] for problem in islice(self._problems(value), 5)]:
+        if problems := [cleaner.text(problem)[:300] for problem in islice(self.problems(value), 5)]:
             raise ValueError("; ".join(problems))
         return value
 
 
-def output_rule(response_format: ResponseFormat | None, cleaner: Cleaner) -> OutputRule | None:
-    return OutputRule(response_format, cleaner) if response_format and response_format != "text" else None
+def format_for(output: OutputType) -> OutputSchema | None:
+    """Providers enforce only a schema whose top is an object."""
+    if output.json_schema.get("type") != "object":
+        return None
+    name = re.sub(r"[^A-Za-z0-9_-]", "", str(output.json_schema.get("title", "")))[:64]
+    return OutputSchema(name=name or "answer", json_schema=output.json_schema)
 
 
 def reject_output(problem: str, prompts: PromptSet, cleaner: Cleaner) -> OutputRejected:
@@ -43,27 +61,3 @@ def reject_output(problem: str, prompts: PromptSet, cleaner: Cleaner) -> OutputR
 
 def _object_check(value: JsonValue) -> Iterable[str]:
     return [] if isinstance(value, dict) else ["it is not a JSON object"]
-
-
-def _schema_check(schema: dict[str, Any]) -> Callable[[JsonValue], Iterable[str]]:
-    # Imported here, because it is slow to import and most agents have no schema.
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
-    from referencing import Registry
-    from referencing.exceptions import Unresolvable
-
-    draft = validator_for(schema, default=Draft202012Validator)
-    try:
-        draft.check_schema(schema)
-    except SchemaError as error:
-        raise ValueError(f"is not a valid JSON Schema: at {error.json_path}, {error.message}") from None
-    # An empty registry, so that a `$ref` is never fetched from the network.
-    validator = draft(schema, registry=Registry())
-
-    def problems(value: JsonValue) -> Iterable[str]:
-        try:
-            yield from (f"at {error.json_path}, {error.message}" for error in validator.iter_errors(value))
-        except Unresolvable as error:
-            yield f"the schema refers to '{error.ref}', which it doesn't define"
-
-    return problems

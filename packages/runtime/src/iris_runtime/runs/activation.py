@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 
+from iris_domain.config.tools import HookEvent
 from iris_domain.errors import IrisConfigError, IrisLeaseError, IrisStoreError
 from iris_domain.journal.events import (
     ActivationCause,
@@ -12,14 +13,20 @@ from iris_domain.journal.events import (
 )
 from iris_domain.runs import RunPhase, RunResult, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
-from iris_runtime.hooks.firing import announce_start
+from iris_runtime.hooks.firing import announce_start, hooks_for
 from iris_runtime.ids import new_id
 from iris_runtime.journal.reader import read_run
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.loop import run_loop
 from iris_runtime.provenance.recording import stage_configuration
 from iris_runtime.runs.ending import Ending, end_run
-from iris_runtime.runs.fitness import require_its_model, require_its_tools
+from iris_runtime.runs.fitness import (
+    WrongRunner,
+    deps_for,
+    output_rule_for,
+    require_its_model,
+    require_its_tools,
+)
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import cancelled, stop_due
 from iris_runtime.runs.watch import Interruption, watched
@@ -50,9 +57,16 @@ async def activate(
     Returns None, having done nothing, if the journal has moved on since it was folded.
     """
     if cause is not ActivationCause.CLOSE and not stop_due(journal.run, agent.clock.now()):
-        await require_its_tools(agent, journal.run, answer.response if answer else None)
+        journal.output = output_rule_for(journal.run, host)
+        journal.deps = await deps_for(agent, journal.run, host)
+        answers = {answer.interaction_id: answer.response} if answer else {}
+        await require_its_tools(agent, journal.run, answers, journal.deps)
         if journal.run.has_begun:
             await require_its_model(agent, journal.run)
+    elif hooks_for(agent, HookEvent.RUN_FINISHED):
+        # A run can be ended from anywhere, whatever is lacking there.
+        with suppress(WrongRunner):
+            journal.deps = await deps_for(agent, journal.run, host)
     with agent.holders.new() as holder:
         event = ActivationStarted(activation_id=new_id("act"), cause=cause, on_unknown=on_unknown)
         journal.stage_activation(event, holder)
@@ -91,7 +105,7 @@ async def _hold(agent: Agent, journal: Journal, host: Host, cause: ActivationCau
         async with watched(agent, journal):
             is_beginning = journal.run.steps == 0 and cause is not ActivationCause.RESUME
             if is_beginning and not stop_due(journal.run, agent.clock.now()):
-                await announce_start(agent, journal.run)
+                await announce_start(agent, journal)
             await run_loop(agent, journal, host)
     except Interruption as interruption:
         await end_run(agent, journal, interruption.ending)

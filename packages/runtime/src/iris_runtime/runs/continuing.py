@@ -1,20 +1,19 @@
 """Going on with a run: after a person's answer, or after a crash."""
 
-from iris_domain.errors import IrisConflictError, IrisInputError, IrisRunStateError
-from iris_domain.interactions import InteractionKind, Response, fits, same_decision
-from iris_domain.journal.events import ActivationCause, InteractionResolved
+from iris_domain.errors import IrisConflictError, IrisRunStateError
+from iris_domain.interactions import Response, same_decision
+from iris_domain.journal.events import ActivationCause
 from iris_domain.journal.run_state import RunState
 from iris_domain.runs import RunPhase, RunResult, StopReason, UnknownOutcomePolicy
 from iris_runtime.agent import Agent
-from iris_runtime.context.tokens import estimate_text
 from iris_runtime.journal.reader import read_run, require_run
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.journal.writer import LEASE_SECONDS
 from iris_runtime.runs.activation import activate, has_live_holder
+from iris_runtime.runs.answers import resolution
 from iris_runtime.runs.fitness import require_own_run
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
-from iris_runtime.runs.start import require_room
 
 _OUT_OF_TIME = (StopReason.INTERACTION_EXPIRED, StopReason.DEADLINE_EXCEEDED)
 
@@ -54,15 +53,18 @@ async def resume_run(
             result = run.result() if only_store else await continue_run(agent, journal, run, host)
         elif run.finished and run.finished.stop_reason in _OUT_OF_TIME:
             result = run.result()
-        elif run.pending and stop_due(run, agent.clock.now()):
+        elif run.is_held_up and stop_due(run, agent.clock.now()):
             result = await continue_run(agent, journal, run, host)
         else:
-            answer = _resolution(agent, journal, run, interaction_id, response)
-            result = await (
-                journal.append_unheld(run, answer)
-                if only_store
-                else activate(agent, journal, host, ActivationCause.RESUME, answer=answer)
-            )
+            answer = await resolution(agent, journal, run, interaction_id, response, host)
+            is_first = interaction_id == next(iter(run.pending))
+            if not only_store and (
+                run.phase is RunPhase.QUEUED or (run.phase is RunPhase.WAITING and is_first)
+            ):
+                result = await activate(agent, journal, host, ActivationCause.RESUME, answer=answer)
+            else:
+                # Whoever is at work on an earlier call finds it at their next commit.
+                result = await journal.append_unheld(run, answer)
         if result:
             return result
 
@@ -100,28 +102,3 @@ async def continue_run(
             f"ends within {LEASE_SECONDS:g} s. To displace them now, recover with force."
         )
     return await activate(agent, journal, host, ActivationCause.RECOVER, on_unknown=on_unknown)
-
-
-def _resolution(
-    agent: Agent, journal: Journal, run: RunState, interaction_id: str, response: Response
-) -> InteractionResolved:
-    pending = run.pending
-    if pending is None or run.phase is not RunPhase.WAITING:
-        state = f"has ended ({run.finished.stop_reason})" if run.finished else f"is {run.phase}"
-        raise IrisRunStateError(f"Run '{run.run_id}' is not waiting for anyone. It {state}.")
-    if pending.interaction_id != interaction_id:
-        raise IrisRunStateError(
-            f"Run '{run.run_id}' is waiting on '{pending.interaction_id}', not '{interaction_id}'."
-        )
-    if not fits(response, pending.kind):
-        wanted = "an approval" if pending.kind is InteractionKind.PERMISSION else "an answer"
-        raise IrisInputError(
-            f"'{interaction_id}' is a {pending.kind} request. It takes {wanted} or a rejection."
-        )
-    if words := getattr(response, "text", "") or getattr(response, "reason", ""):
-        require_room(
-            agent, agent.context.fixed_tokens(journal.conversation, trimmed=False) + estimate_text(words)
-        )
-    return InteractionResolved(
-        interaction_id=interaction_id, call_id=pending.call_id, tool_name=pending.tool_name, response=response
-    )

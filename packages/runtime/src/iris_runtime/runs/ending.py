@@ -5,8 +5,9 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from iris_domain.errors import IrisError
-from iris_domain.interactions import PendingInteraction
+from iris_domain.interactions import InteractionKind, PendingInteraction, ToolOutput
 from iris_domain.journal.events import EndingNoted, RunFinished
+from iris_domain.journal.run_state import OpenCall, RunState
 from iris_domain.messages import AssistantMessage, UserMessage, text_content
 from iris_domain.runs import RunError, RunPhase, StopReason, UnknownOutcomePolicy
 from iris_domain.tools import ToolResult
@@ -36,25 +37,31 @@ async def end_run(agent: Agent, journal: Journal, ending: Ending) -> None:
         if await journal.commit():
             break
     if ends_it:
-        await announce_finish(agent, journal.run)
+        await announce_finish(agent, journal)
 
 
 def _stage_ending(agent: Agent, journal: Journal, ending: Ending) -> None:
     error = agent.cleaner.value(ending.error)
     for open_call in list(journal.run.open_calls.values()):
-        claim = open_call.claim
-        if claim is None:
-            fate = "Not run."
-        elif open_call.child:
-            fate = "Interrupted. The agent may have done part of the task."
-        else:
-            fate = "Interrupted." if claim.repeatable else f"Interrupted. {MAYBE_DONE}"
-        text = f"{fate} {error.message}" if error else fate
-        stage_result(agent, journal, open_call.call, ToolResult(text=text, is_error=True))
+        text, result = f"{_fate(journal.run, open_call)} {error.message if error else ''}", open_call.response
+        # What was done elsewhere stays done, though its turn never came.
+        if open_call.child or not isinstance(result, ToolOutput):
+            result = ToolOutput(text.rstrip(), is_error=True)
+        stage_result(agent, journal, open_call.call, ToolResult(text=result.text, is_error=result.is_error))
     if ending.reason is not StopReason.COMPLETED:
         journal.stage(_note(journal, ending.reason))
     output = agent.cleaner.value(ending.output)
     journal.stage(RunFinished(stop_reason=ending.reason, error=error, output=output))
+
+
+def _fate(run: RunState, open_call: OpenCall) -> str:
+    if open_call.child:
+        return "Interrupted. The agent may have done part of the task."
+    if any(asked.kind is InteractionKind.EXTERNAL for asked in run.pending_for(open_call.call.call_id)):
+        return f"It was handed over, and no result came. {MAYBE_DONE}"
+    if open_call.claim is None:
+        return "Not run."
+    return "Interrupted." if open_call.claim.repeatable else f"Interrupted. {MAYBE_DONE}"
 
 
 def _note(journal: Journal, reason: StopReason) -> EndingNoted:
@@ -83,6 +90,6 @@ def settle_unknown_calls(agent: Agent, journal: Journal) -> Ending | None:
 class Suspension(BaseException):
     """A delegation has no result. Not an `Exception`, so that it passes through middleware."""
 
-    def __init__(self, cause: PendingInteraction | Ending | IrisError | None) -> None:
+    def __init__(self, cause: list[PendingInteraction] | Ending | IrisError | None) -> None:
         """`None` for a child that was paused."""
         self.cause = cause

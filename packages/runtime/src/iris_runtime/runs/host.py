@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from iris_domain.messages import UserMessage
 from iris_runtime.journal.writer import Publish
+from iris_runtime.model.output_types import AnswerType
 from iris_runtime.model.retries import ProgressSink
 
 Fits = Callable[[Sequence[UserMessage]], bool]
@@ -26,3 +27,5 @@ class Host(NamedTuple):
     """True for a child whose parent has been taken over. Its run is then the new holder's to end."""
     is_pausing: Callable[[], bool] = bool
     """Once true, the run starts nothing more, and is left `queued`."""
+    deps: object = None
+    output_type: AnswerType | None = None

@@ -16,10 +16,12 @@ def stop_due(run: RunState, now: datetime) -> Ending | None:
         return Ending.because(
             StopReason.DEADLINE_EXCEEDED, f"The run's deadline, {deadline:%c %Z}, has passed."
         )
-    if run.pending and run.pending.expires_at and now >= run.pending.expires_at:
-        return Ending.because(
-            StopReason.INTERACTION_EXPIRED, f"Nobody answered for {run.pending.tool_name} in time."
-        )
+    # While an earlier call is at work, a later one's wait must not break into it.
+    for asked in run.pending.values() if run.is_held_up else ():
+        if asked.expires_at and now >= asked.expires_at:
+            return Ending.because(
+                StopReason.INTERACTION_EXPIRED, f"Nobody answered for {asked.tool_name} in time."
+            )
     return None
 
 

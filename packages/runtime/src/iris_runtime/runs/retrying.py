@@ -58,9 +58,10 @@ async def retry_run(
         or (first.limits if has_time else first.limits.model_copy(update={"deadline_at": None})),
         metadata=first.metadata,
         model=model or first.model,
+        external_tools=first.external_tools,
     )
     retry = Retry(run_id=latest, input=first.task, has_called=run.has_called)
-    supplied = NextInput(_GO_ON, {"retry": retry}, is_the_last)
+    supplied = NextInput(_GO_ON, {"retry": retry, "output_type": first.output_type}, is_the_last)
     return await (enqueue_run if only_store else start_run)(agent, request, host, supplied=supplied)
 
 

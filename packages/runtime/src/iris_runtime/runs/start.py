@@ -15,17 +15,19 @@ from iris_domain.journal.run_state import RunState
 from iris_domain.messages import Content, ImageBlock, UserMessage, text_content
 from iris_domain.ports.store import RunRow
 from iris_domain.runs import RESERVED_PREFIX, AgentRunRequest, RunPhase, RunResult
+from iris_domain.tools import ToolSpec
 from iris_domain.values import canonical_bytes
 from iris_runtime.agent import Agent
-from iris_runtime.context.tokens import estimate_message
+from iris_runtime.context.tokens import estimate_message, estimate_tool
 from iris_runtime.features.base import NextInput
 from iris_runtime.ids import new_id
-from iris_runtime.journal.opening import open_conversation
 from iris_runtime.journal.reader import read_run
 from iris_runtime.journal.run_journal import Journal
+from iris_runtime.model.schemas import schema_check
 from iris_runtime.runs.activation import activate, has_live_holder
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import stop_due
+from iris_runtime.sessions.binding import binding
 from iris_threads import call_user_code
 
 MAX_INPUT_IMAGES = 20
@@ -52,14 +54,14 @@ async def start_run(
     supplied: NextInput | None = None,
 ) -> RunResult:
     agent = agent.with_model(request.model)[0]
-    given = await _accepted(agent, request)
+    given = await _accepted(agent, request, host)
     if agent.model.prepare:
         await agent.model.prepare()
     while True:
         journal = await _open_for_input(agent, request, given, host, supplied)
         if isinstance(journal, RunResult):
             return journal
-        latest, given = journal.conversation.run, await _in_its_namespace(agent, journal, request, given)
+        latest, given = journal.conversation.run, await _bound(agent, journal, request, given)
         if latest and not latest.finished:
             journal.run_id = latest.run_id
             if not stop_due(latest, agent.clock.now()) or await has_live_holder(agent, given.session_id):
@@ -84,13 +86,13 @@ async def start_run(
 async def enqueue_run(
     agent: Agent, request: AgentRunRequest, host: Host, *, supplied: NextInput | None = None
 ) -> RunResult:
-    given = await _accepted(agent.with_model(request.model)[0], request)
+    given = await _accepted(agent.with_model(request.model)[0], request, host)
     given = given.model_copy(update=supplied.fields if supplied else {})
     while True:
         journal = await _open_for_input(agent, request, given, host, supplied)
         if isinstance(journal, RunResult):
             return journal
-        given = await _in_its_namespace(agent, journal, request, given)
+        given = await _bound(agent, journal, request, given)
         if len(journal.conversation.queued) >= MAX_QUEUED_RUNS:
             raise IrisRunStateError(
                 f"Conversation '{given.session_id}' has {MAX_QUEUED_RUNS} runs queued, and takes no more."
@@ -103,23 +105,39 @@ async def enqueue_run(
                 raise
 
 
-async def _accepted(agent: Agent, request: AgentRunRequest) -> RunQueued:
+async def _accepted(agent: Agent, request: AgentRunRequest, host: Host) -> RunQueued:
     given = RunQueued(
         session_id=request.session_id or new_id("ses"),
         run_id=request.run_id or new_id("run"),
         agent_id=agent.config.name,
         message=input_message(agent, await _with_prepared_images(agent, request.input)),
-        limits=request.limits,
+        limits=request.limits.over(agent.limits),
         metadata=agent.cleaner.value(request.metadata),
         scope=agent.scope,
         model=request.model,
+        output_type=agent.cleaner.value(host.output_type.recorded) if host.output_type else None,
+        external_tools=_external_tools(agent, request.external_tools) or None,
     )
-    if request.limits.max_cost_usd and (unpriced := agent.unpriced_models(request.model)):
+    if given.limits.max_cost_usd and (unpriced := agent.unpriced_models(request.model)):
         raise UnusableOption(
             f"The run has a limit on its cost, but the price of {unpriced[0]} is unknown. Set model.prices."
         )
     require_a_conversation(given.session_id)
     return given
+
+
+def _external_tools(agent: Agent, given: tuple[ToolSpec, ...]) -> tuple[ToolSpec, ...]:
+    taken = {tool.name for tool in agent.toolbox.definitions} if given else set()
+    require_room(agent, sum(map(estimate_tool, given)))
+    for tool in given:
+        if tool.name in taken:
+            raise IrisInputError(f"external_tools: there is already a tool named '{tool.name}'.")
+        taken.add(tool.name)
+        try:
+            schema_check(tool.parameters)
+        except ValueError as error:
+            raise IrisInputError(f"external_tools: the schema of '{tool.name}' {error}") from None
+    return tuple(agent.cleaner.value(tool.spec) for tool in given)
 
 
 async def _open_for_input(
@@ -138,23 +156,11 @@ async def _open_for_input(
     return journal
 
 
-async def _in_its_namespace(
-    agent: Agent, journal: Journal, request: AgentRunRequest, given: RunQueued
-) -> RunQueued:
-    """A conversation's first run chooses its namespace for good, even by naming none."""
-    conversation, named = journal.conversation, request.memory_namespace
-    own = conversation.memory_namespace
-    if not (own or conversation.end or conversation.queued):
-        return given.model_copy(update={"memory_namespace": named})
-    # The first release's forks don't say, so their sources are asked.
-    for ancestor in reversed(conversation.ancestors if conversation.run is None else ()):
-        own = own or (await open_conversation(agent.store, ancestor)).memory_namespace
-    if named not in (None, own or agent.config.memory.write_namespace):
-        raise IrisRunStateError(
-            f"Conversation '{journal.session_id}' has another memory namespace, which can't change. "
-            f"Start a new conversation for '{named}'."
-        )
-    return given.model_copy(update={"memory_namespace": own})
+async def _bound(agent: Agent, journal: Journal, request: AgentRunRequest, given: RunQueued) -> RunQueued:
+    fields = await binding(
+        agent, journal.session_id, journal.conversation, request.owner, request.memory_namespace
+    )
+    return given.model_copy(update=fields)
 
 
 def _images(given: RunQueued) -> dict[str, bytes]:
@@ -210,8 +216,12 @@ async def _repeated(agent: Agent, row: RunRow, request: AgentRunRequest, given: 
         raise IrisRunStateError(f"Run '{row.run_id}' already exists, for agent '{owner}'. Use a new run_id.")
     first, default = run.started, agent.config.memory.write_namespace
     # Naming no namespace means the conversation's, but only to a caller who names that conversation.
-    namespace = request.memory_namespace or (first.memory_namespace if request.session_id else None)
+    namespace = request.memory_namespace or (first.memory_namespace if request.session_id else request.owner)
+    schemas = [run.output_type and run.output_type.json_schema for run in (first, given)]
     is_same = {
+        "another owner": first.owner == (request.owner or (first.owner if request.session_id else None)),
+        "another output_type": bool(first.retry) or schemas[0] == schemas[1],
+        "other external_tools": first.external_tools == given.external_tools,
         "another input": canonical_bytes(first.message) == canonical_bytes(given.message),
         "another model": first.model == given.model,
         "other metadata": json.dumps(first.metadata, sort_keys=True)

@@ -33,6 +33,7 @@ async def fork_run(agent: Agent, run_id: str) -> str:
         measured=source.measured,
         notes=source.notes,
         memory_namespace=source.memory_namespace,
+        owner=source.owner,
     )
     # The fork uses them too, so they outlive the deletion of its source.
     blobs = {key: await require_blob(agent.store, key) for m in past.history for key in blobs_of(m)}

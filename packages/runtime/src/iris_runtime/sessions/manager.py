@@ -4,7 +4,9 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Self
+from contextvars import copy_context
+from functools import partial
+from typing import Self, TypeVar
 
 from iris_domain.errors import (
     IrisConflictError,
@@ -25,9 +27,12 @@ from iris_runtime.journal.reader import read_run, require_run
 from iris_runtime.log import log_failure
 from iris_runtime.runs.host import Fits
 from iris_runtime.runs.limits import stop_due
-from iris_runtime.runs.start import MAX_QUEUED_RUNS, InputOutdated, input_message
+from iris_runtime.runs.start import MAX_QUEUED_RUNS, InputOutdated, input_message, require_a_conversation
 from iris_runtime.service import Runner, StreamItem, Work
-from iris_runtime.sessions.submissions import InputUndelivered, Mode, Submission
+from iris_runtime.sessions.owners import Owner
+from iris_runtime.sessions.submissions import Caller, InputUndelivered, Mode, Submission
+
+T = TypeVar("T")
 
 
 class SessionManager:
@@ -35,6 +40,7 @@ class SessionManager:
 
     `on_item` is called on the event loop with all that the runs stream, with each `InputUndelivered`,
     and with the exception that stops a run, if one does. It must not block.
+    `runner` may be an owner's view. `deps` are for the runs that are given none, such as a goal's rounds.
     """
 
     def __init__(
@@ -46,13 +52,15 @@ class SessionManager:
         on_item: Callable[[StreamItem | InputUndelivered | Exception], object] | None = None,
         max_queued: int = 32,
         memory_namespace: str | None = None,
+        deps: object = None,
     ) -> None:
         check_id("session_id", session_id)
         self.session_id, self._namespace = session_id, memory_namespace
         self._service, self._limits, self._on_item = runner.service, limits, on_item
-        self._max_queued = max_queued
+        self._max_queued, self._own = max_queued, Caller(deps, copy_context())
+        self._owner = Owner(runner.service.agent.store, runner.owner) if runner.owner else None
         self._queue: deque[Submission] = deque()
-        self._continuation: Work | None = None
+        self._continuation: tuple[Work, Caller] | None = None
         self._task: asyncio.Task[None] | None = None
         self._has_news = self._in_a_run = self._closed = False
 
@@ -65,13 +73,15 @@ class SessionManager:
         """While the goal is active, this manager starts a round whenever it has no other input."""
         self._require_open()
         self._service.agent.feature(Goals)
-        return GoalControl(self._service, self.session_id, self._wake)
+        require_a_conversation(self.session_id)
+        return GoalControl(self._service, self._stored_id, self._wake)
 
-    async def submit(self, text: str, mode: Mode = "steer") -> Submission:
+    async def submit(self, text: str, mode: Mode = "steer", *, deps: object = None) -> Submission:
         """Queue input, and return at once.
 
         `steer` joins the run at its next step, and `follow_up` waits for the next run. With no
         unfinished run, either starts one. Behind a run that waits for a person, both wait for `resume`.
+        Input with other `deps` than the run's never joins it.
         """
         if not isinstance(text, str) or mode not in ("steer", "follow_up"):
             raise IrisInputError("submit takes text, and a mode of steer or follow_up.")
@@ -80,22 +90,30 @@ class SessionManager:
             raise IrisRunStateError(
                 f"{self._max_queued} inputs are already queued. This one was not accepted."
             )
-        submission = Submission(input_message(self._service.agent, text), mode)
+        submission = Submission(input_message(self._service.agent, text), mode, self._caller(deps))
         self._queue.append(submission)
         self._wake()
         return submission
 
-    async def resume(self, run_id: str, *, interaction_id: str, response: Response) -> None:
+    async def resume(
+        self, run_id: str, *, interaction_id: str, response: Response, deps: object = None
+    ) -> None:
         """As the runner's, but it returns at once, and queued input joins or follows the run."""
-        await self._continue(run_id, self._service.resuming(run_id, interaction_id, response))
+        await self._continue(
+            run_id, partial(self._service.resuming, interaction_id=interaction_id, response=response), deps
+        )
 
-    async def recover(self, run_id: str, *, on_unknown: str = "stop", force: bool = False) -> None:
+    async def recover(
+        self, run_id: str, *, on_unknown: str = "stop", force: bool = False, deps: object = None
+    ) -> None:
         """As the runner's, but it returns at once, and queued input joins or follows the run."""
-        await self._continue(run_id, self._service.recovering(run_id, on_unknown, force))
+        await self._continue(
+            run_id, partial(self._service.recovering, on_unknown=on_unknown, force=force), deps
+        )
 
-    async def retry(self, run_id: str) -> None:
+    async def retry(self, run_id: str, *, deps: object = None) -> None:
         """As the runner's, under this manager's limits, but it returns at once."""
-        await self._continue(run_id, self._service.retrying(run_id, self._limits))
+        await self._continue(run_id, partial(self._service.retrying, limits=self._limits), deps)
 
     async def wait(self) -> None:
         """Until all input is dealt with, or a run waits for a person or is paused."""
@@ -122,13 +140,21 @@ class SessionManager:
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
 
-    async def _continue(self, run_id: str, work: Work) -> None:
+    def _caller(self, deps: object) -> Caller:
+        return Caller(self._own.deps if deps is None else deps, copy_context())
+
+    async def _stored_id(self) -> str:
+        return await self._owner.session_id(self.session_id) if self._owner else self.session_id
+
+    async def _continue(self, run_id: str, work_on: Callable[..., Work], deps: object) -> None:
         self._require_open()
-        if (await require_run(self._service.open_agent.store, run_id)).session_id != self.session_id:
+        caller, stored = self._caller(deps), await self._owner.run_id(run_id) if self._owner else run_id
+        work = work_on(stored, deps=caller.deps)
+        if (await require_run(self._service.open_agent.store, stored)).session_id != await self._stored_id():
             raise IrisInputError(f"Run '{run_id}' is not in conversation '{self.session_id}'.")
         if self._in_a_run or self._continuation:
             raise IrisConflictError(f"A run is already at work in conversation '{self.session_id}'.")
-        self._continuation = work
+        self._continuation = (work, caller)
         self._wake()
 
     def _wake(self) -> None:
@@ -139,15 +165,18 @@ class SessionManager:
     async def _work(self) -> None:
         while self._has_news or self._queue:
             self._has_news = False
-            work, self._continuation = self._continuation, None
+            continuation, self._continuation = self._continuation, None
             try:
-                if work:
-                    await self._follow(work, [])
+                session_id = await self._stored_id()
+                if continuation:
+                    await self._follow(*continuation, [])
                 elif self._queue and not await self._a_run_is_waiting():
                     first = self._queue.popleft()
-                    await self._follow(self._starting(first.text), [first])
-                elif not self._queue and (work := await self._work_of_a_feature()):
-                    await self._follow(work, [])
+                    await self._follow(
+                        self._starting(session_id, first.text, first.caller), first.caller, [first]
+                    )
+                elif not self._queue and (work := await self._work_of_a_feature(session_id)):
+                    await self._follow(work, self._own, [])
                 elif not self._has_news:
                     return
             except InputOutdated:
@@ -156,17 +185,20 @@ class SessionManager:
                 self._tell(error)
                 self._drop_queue(describe_exception(error))
 
-    def _starting(self, text: str, supplied: NextInput | None = None) -> Work:
-        options = {"session_id": self.session_id, "limits": self._limits, "memory_namespace": self._namespace}
-        return self._service.starting(check_request(text, **options), supplied)
+    def _starting(
+        self, session_id: str, text: str, caller: Caller, supplied: NextInput | None = None
+    ) -> Work:
+        options = {"session_id": session_id, "limits": self._limits, "memory_namespace": self._namespace}
+        request = check_request(text, owner=self._owner and self._owner.name, **options)
+        return self._service.starting(request, supplied, deps=caller.deps)
 
-    async def _work_of_a_feature(self) -> Work | None:
+    async def _work_of_a_feature(self, session_id: str) -> Work | None:
         for feature in self._service.agent.features:
-            if await feature.wants_a_run(self.session_id) and not await self._a_run_is_waiting():
+            if await feature.wants_a_run(session_id) and not await self._a_run_is_waiting():
                 for row in await self._runs(RunPhase.ACTIVE) or await self._runs(RunPhase.QUEUED):
-                    return self._service.recovering(row.run_id)
-                if supplied := await feature.next_input(self.session_id, self._service.listeners.publish):
-                    return self._starting(supplied.text, supplied)
+                    return self._service.recovering(row.run_id, deps=self._own.deps)
+                if supplied := await feature.next_input(session_id, self._service.listeners.publish):
+                    return self._starting(session_id, supplied.text, self._own, supplied)
         return None
 
     async def _a_run_is_waiting(self) -> bool:
@@ -177,19 +209,24 @@ class SessionManager:
         return False
 
     async def _runs(self, phase: RunPhase) -> Sequence[RunRow]:
-        query = RunQuery(session_id=self.session_id, phase=phase, limit=MAX_QUEUED_RUNS + 1)
+        query = RunQuery(session_id=await self._stored_id(), phase=phase, limit=MAX_QUEUED_RUNS + 1)
         return await self._service.open_agent.store.list_runs(query)
 
     async def _result(self, run_id: str) -> RunResult:
         store = self._service.open_agent.store
-        return (await read_run(store, await require_run(store, run_id))).result()
+        return self._service.typed((await read_run(store, await require_run(store, run_id))).result())
 
-    async def _follow(self, work: Work, taken: list[Submission]) -> None:
+    async def _follow(self, work: Work, caller: Caller, taken: list[Submission]) -> None:
         """One activation. `taken` gains the input that steers it."""
         run_id: str | None = None
 
         def take_steering(fits: Fits) -> list[UserMessage]:
-            steering = [submission for submission in self._queue if submission.mode == "steer"]
+            steering = [
+                one
+                for one in self._queue
+                if one.mode == "steer"
+                and (one.caller.deps is self._own.deps or one.caller.deps == caller.deps)
+            ]
             while steering and not fits([submission.message for submission in steering]):
                 steering.pop()
             self._queue = deque(submission for submission in self._queue if submission not in steering)
@@ -198,18 +235,18 @@ class SessionManager:
 
         def observe(item: StreamItem) -> None:
             nonlocal run_id
-            is_own = isinstance(item, Event) and item.session_id == self.session_id
+            is_own = isinstance(item, Event) and self._shown(item.session_id) == self._shown(self.session_id)
             run_id = item.run_id if isinstance(item, Event) and is_own else run_id
             if isinstance(item, RunStarted | InputSteered) and is_own:
                 # A goal's round comes from no submission.
                 for submission in [submission for submission in taken if submission.run_id is None][:1]:
-                    submission.run_id = item.run_id
+                    submission.run_id = self._shown(item.run_id)
             self._tell(item)
 
         outcome: RunResult | Exception = IrisRunStateError("The run was interrupted.")
         self._in_a_run = True
         try:
-            outcome = await self._service.run(work, observe, take_steering)
+            outcome = await self._service.run(work, observe, take_steering, caller.context.copy())
         except asyncio.CancelledError:
             with suppress(IrisError):
                 if run_id:
@@ -223,7 +260,7 @@ class SessionManager:
             # What never reached the journal goes back, to be dropped and reported with the rest.
             self._queue.extendleft(reversed([submission for submission in taken if not submission.run_id]))
             for submission in (submission for submission in taken if submission.run_id):
-                submission.settle(outcome)
+                submission.settle(self._shown(outcome))
         self._tell(outcome)
         # After a pause, nothing more is started until the host asks.
         self._has_news = outcome.run.phase is not RunPhase.QUEUED
@@ -249,9 +286,12 @@ class SessionManager:
     def _tell(self, item: StreamItem | InputUndelivered | Exception) -> None:
         try:
             if self._on_item:
-                self._on_item(item)
+                self._on_item(self._shown(item))
         except Exception as error:
             log_failure("on_item raised", error, self._service.agent.cleaner)
+
+    def _shown(self, value: T) -> T:
+        return self._owner.shown(value) if self._owner else value
 
     def _require_open(self) -> None:
         if self._closed:

@@ -1,7 +1,8 @@
 """What becomes of the input that a `SessionManager` accepts."""
 
 import asyncio
-from typing import Literal
+from contextvars import Context
+from typing import Literal, NamedTuple
 
 from iris_domain.errors import (
     IrisRunStateError,
@@ -21,10 +22,18 @@ class InputUndelivered(Frozen):
     reason: str
 
 
+class Caller(NamedTuple):
+    """What a run takes from the request that asked for it."""
+
+    deps: object
+    context: Context
+
+
 class Submission:
     """One piece of accepted input. `run_id` is set once it is stored in a run."""
 
-    def __init__(self, message: UserMessage, mode: Mode) -> None:
+    def __init__(self, message: UserMessage, mode: Mode, caller: Caller) -> None:
+        self.caller = caller
         self.text, self.mode, self.message = message.text, mode, message
         self.run_id: str | None = None
         self._settled = asyncio.Event()

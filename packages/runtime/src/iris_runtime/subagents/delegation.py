@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 
 from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputError, IrisStoreError
-from iris_domain.interactions import Reject, Response
+from iris_domain.interactions import PendingInteraction, Response
 from iris_domain.journal.events import CancelRequested, SubagentReturned, SubagentStarted
-from iris_domain.journal.run_state import OpenCall, RunState
+from iris_domain.journal.run_state import RunState
 from iris_domain.model.reply import Delta, ModelRetrying
 from iris_domain.runs import AgentRunRequest, RunPhase, RunResult, StopReason
 from iris_domain.tools import ToolResult
@@ -28,12 +28,14 @@ class ChildRuns:
     def __init__(self, children: Mapping[str, Child]) -> None:
         self.children = children
 
-    async def require_child(self, started: SubagentStarted, response: Response | None) -> None:
+    async def require_child(
+        self, started: SubagentStarted, answers: Mapping[str, Response], deps: object
+    ) -> None:
         if child := self.children.get(started.selector):
             await child.get_ready()
             if row := await child.agent.store.find_run(started.child_run_id):
-                await require_its_tools(child.agent, await read_run(child.agent.store, row), response)
-        elif not isinstance(response, Reject):
+                await require_its_tools(child.agent, await read_run(child.agent.store, row), answers, deps)
+        else:
             raise WrongRunner(
                 f"The run needs the subagent '{started.selector}', which this runner lacks. "
                 "Nothing was changed. Go on with it where that subagent is, or cancel it."
@@ -48,21 +50,17 @@ class ChildRuns:
             # Entering displaces the child's holder, which only the parent's may do.
             await journal.renew_lease()
             result = await _advance(
-                task, entry, entry.child, journal.run, _host_for(journal, host, entry.child), share
+                task, entry.child, journal.run, _host_for(journal, host, entry.child), share
             )
         except (IrisConfigError, IrisInputError) as error:
             return ToolResult(text=f"The agent '{task.selector}' can't do it. {error}", is_error=True)
         except (IrisStoreError, IrisConflictError) as error:
             raise Suspension(error) from None
-        if pending := result.pending_interaction:
+        if pending := result.pending_interactions:
             seconds = journal.run.started.limits.interaction_timeout_seconds
-            changes = {
-                "call_id": call_id,
-                "subagent_run_id": result.run.run_id,
-                "prompt": f"[{task.selector}] {pending.prompt}",
-                "expires_at": task.child.agent.clock.now() + timedelta(seconds=seconds) if seconds else None,
-            }
-            raise Suspension(pending.model_copy(update=changes))
+            due = task.child.agent.clock.now() + timedelta(seconds=seconds) if seconds else None
+            place = {"call_id": call_id, "subagent_run_id": result.run.run_id}
+            raise Suspension([_passed_up(asked, task.selector, place, due) for asked in pending])
         if result.run.phase is RunPhase.QUEUED:
             raise Suspension(None)
         if result.error is None:
@@ -84,14 +82,16 @@ class ChildRuns:
             request = CancelRequested(reason="its parent no longer waits for it")
             # This task may itself be being cancelled.
             run = (
-                await in_own_task(partial(cancel_run, closer, run.run_id, request, Host(journal.publish), 0))
+                await in_own_task(
+                    partial(
+                        cancel_run, closer, run.run_id, request, Host(journal.publish, deps=journal.deps), 0
+                    )
+                )
             ).run
         journal.stage(SubagentReturned(call_id=call_id, usage=run.usage - entry.child_usage))
 
 
-async def _advance(
-    task: Task, entry: OpenCall, ids: SubagentStarted, parent: RunState, host: Host, share: int
-) -> RunResult:
+async def _advance(task: Task, ids: SubagentStarted, parent: RunState, host: Host, share: int) -> RunResult:
     agent, run_id = task.child.agent, ids.child_run_id
     if (row := await agent.store.find_run(run_id)) is None:
         # A wait is timed on the parent, from when the person is asked.
@@ -108,16 +108,27 @@ async def _advance(
             input=task.prompt,
             session_id=ids.child_session_id,
             run_id=run_id,
-            limits=limits,
+            limits=limits.within(agent.limits),
             metadata=parent.started.metadata,
+            owner=parent.started.owner,
             memory_namespace=parent.started.memory_namespace,
         )
         return await start_run(agent, request, host, parent_run_id=parent.run_id)
-    pending = (await read_run(agent.store, row)).result().pending_interaction
-    if pending and entry.asked and entry.response and pending.interaction_id == entry.asked.interaction_id:
-        return await resume_run(agent, run_id, pending.interaction_id, entry.response, host)
+    # Every answer is stored first, since the child may be past its wait, as after a crash.
+    for interaction_id in list((await read_run(agent.store, row)).pending):
+        if response := parent.responses.get(interaction_id):
+            await resume_run(agent, run_id, interaction_id, response, host, only_store=True)
     # Whoever holds the parent has the say, so any other holder of the child is displaced.
     return await recover_run(agent, run_id, parent.on_unknown, True, host)
+
+
+def _passed_up(
+    asked: PendingInteraction, selector: str, place: dict[str, str], due: datetime | None
+) -> PendingInteraction:
+    expires_at = min(filter(None, (due, asked.expires_at)), default=None)
+    return asked.model_copy(
+        update={**place, "prompt": f"[{selector}] {asked.prompt}", "expires_at": expires_at}
+    )
 
 
 def _host_for(parent: Journal, host: Host, ids: SubagentStarted) -> Host:
@@ -130,4 +141,5 @@ def _host_for(parent: Journal, host: Host, ids: SubagentStarted) -> Host:
         pass_on if host.progress else None,
         is_displaced=lambda: parent.is_displaced,
         is_pausing=host.is_pausing,
+        deps=parent.deps,
     )

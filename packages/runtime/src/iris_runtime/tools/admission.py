@@ -5,7 +5,15 @@ from datetime import timedelta
 from typing import NamedTuple
 
 from iris_domain.errors import IrisToolError, describe_exception
-from iris_domain.interactions import Answer, Approve, Grant, InteractionKind, PendingInteraction, Reject
+from iris_domain.interactions import (
+    Answer,
+    Approve,
+    Grant,
+    InteractionKind,
+    PendingInteraction,
+    Reject,
+    ToolOutput,
+)
 from iris_domain.journal.run_state import OpenCall
 from iris_domain.messages import ToolCall
 from iris_domain.permissions import approval_reason, denial_reason
@@ -36,18 +44,34 @@ class Admitted(NamedTuple):
 async def admit(
     agent: Agent, journal: Journal, open_call: OpenCall
 ) -> Admitted | PendingInteraction | ToolResult:
-    call, permissions = open_call.call, agent.config.permissions
+    call = open_call.call
     # A child's answer is only passed on.
     match None if open_call.child else open_call.response:
         case Answer(text=text):
             return ToolResult(text=text)
+        case ToolOutput(text=text, is_error=is_error):
+            return ToolResult(text=text, is_error=is_error)
         case Reject(reason=reason):
             return ToolResult(
                 text=f"The user declined. {reason or 'Do not try it another way.'}", is_error=True
             )
+    pending = None if open_call.child else next(iter(journal.run.pending_for(call.call_id)), None)
+    # Someone may be at work on it already, so it is never taken back.
+    if pending and pending.kind is not InteractionKind.PERMISSION:
+        return pending
+    decided = await _decide(agent, journal, open_call)
+    return pending if pending and _asks_the_same(pending, decided) else decided
+
+
+async def _decide(
+    agent: Agent, journal: Journal, open_call: OpenCall
+) -> Admitted | PendingInteraction | ToolResult:
+    call, permissions = open_call.call, agent.config.permissions
     try:
-        admitted = _understand(agent, journal, call)
+        admitted = understand(agent, journal, call)
         definition = admitted.tool.definition
+        if definition.needs_deps and journal.deps is None:
+            raise IrisToolError("Not run: this tool needs deps, and the host gave this run none.")
         if denial := denial_reason(definition, permissions):
             raise IrisToolError(f"Not run: {denial}. Don't try another way; tell the user instead.")
         if isinstance(source := admitted.tool.source, SubagentTool):
@@ -59,7 +83,7 @@ async def admit(
     except Exception as error:
         return error_result(agent, call, error)
     if (why := approval_reason(definition, permissions, review)) is None and not (
-        review.question is not None or open_call.response
+        review.question is not None or open_call.response or definition.external
     ):
         return admitted
     review, why = agent.cleaner.value((review, why))
@@ -69,7 +93,18 @@ async def admit(
     is_about_a_place = definition.changes_things or review.approval_reason
     if approval and is_about_a_place and approval.workspace != _workspace(agent):
         why = f"it was approved in {approval.workspace}, but the workspace is now {_workspace(agent)}"
+    elif (
+        approval
+        and open_call.is_asked_ahead
+        and not open_call.is_edited
+        and approval.preview != review.preview
+    ):
+        why = "the calls before it have changed what it would do"
     elif why is None or _is_approved(agent, approval, review, journal, call):
+        if definition.external:
+            return _ask(
+                agent, journal, admitted, InteractionKind.EXTERNAL, f"{call.name} runs elsewhere.", review
+            )
         return admitted
     if review.approval_reason and review.approval_reason not in why:
         why += f", and {review.approval_reason}"
@@ -85,7 +120,12 @@ def error_result(agent: Agent, call: ToolCall, error: BaseException) -> ToolResu
     return ToolResult(text=describe_exception(error), is_error=True)
 
 
-def _understand(agent: Agent, journal: Journal, call: ToolCall) -> Admitted:
+def _asks_the_same(pending: PendingInteraction, decided: object) -> bool:
+    own = {"interaction_id": pending.interaction_id, "expires_at": pending.expires_at}
+    return isinstance(decided, PendingInteraction) and decided.model_copy(update=own) == pending
+
+
+def understand(agent: Agent, journal: Journal, call: ToolCall) -> Admitted:
     if call.truncated:
         raise IrisToolError(
             "Not run: your reply was cut off by the output limit in the middle of this call. "
@@ -109,6 +149,8 @@ def _understand(agent: Agent, journal: Journal, call: ToolCall) -> Admitted:
         metadata=journal.run.started.metadata,
         memory_namespace=journal.run.started.memory_namespace,
         notes=journal.conversation.notes,
+        owner=journal.run.started.owner,
+        deps=journal.deps,
     )
     # JSON escapes can hide a surrogate or a secret from the cleaning of the raw text.
     return Admitted(call, tool, agent.cleaner.value(arguments), context)

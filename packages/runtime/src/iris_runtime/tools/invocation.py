@@ -15,7 +15,7 @@ from iris_runtime.runs.host import Host
 from iris_runtime.tools.admission import Admitted, error_result
 from iris_threads import in_own_task, raise_if_cancelled
 
-Outcome = ToolResult | PendingInteraction | Ending | IrisError | None
+Outcome = ToolResult | list[PendingInteraction] | Ending | IrisError | None
 
 
 async def invoke_all(agent: Agent, journal: Journal, host: Host, batch: list[Admitted]) -> list[Outcome]:
@@ -36,7 +36,7 @@ async def invoke_all(agent: Agent, journal: Journal, host: Host, batch: list[Adm
 
 
 def _returned(outcome: Outcome | BaseException) -> Outcome:
-    if not isinstance(outcome, Outcome):
+    if isinstance(outcome, BaseException) and not isinstance(outcome, IrisError):
         raise outcome
     return outcome
 

@@ -57,6 +57,8 @@ def stage_result(
 
     artifact = keep(result.artifact.name, result.artifact.data) if result.artifact else None
     text, whole = agent.cleaner.text(result.text), None
+    if (entry := journal.run.open_calls.get(call.call_id)) and entry.is_edited:
+        text = f"[The person who approved this call changed its arguments to {entry.call.arguments}]\n{text}"
     if len(text) > MAX_RESULT_CHARS:
         whole = keep(f"{call.call_id}.txt", text.encode())
         more = f'context_read(ref="{reference(journal.conversation.end)}", offset={PREVIEW_CHARS}) goes on.'

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from iris_domain.errors import IrisConfigError, IrisToolError, nearest
 from iris_domain.journal.fold import Conversation
 from iris_domain.ports.tools import ToolSource
-from iris_domain.tools import ToolDefinition
+from iris_domain.tools import ToolDefinition, ToolSpec
 from iris_runtime.tools.discovery import REVEALED, Discovery
+from iris_runtime.tools.external import ExternalTool
 
 
 class Tool(NamedTuple):
@@ -63,10 +64,17 @@ class Toolbox:
             revealed = [name for name in revealed if name in kept]
         return [self._tools[name].definition for name in (*self._always, *readers, *revealed)]
 
+    def external(self, of_the_run: Iterable[ToolSpec]) -> list[ToolSpec]:
+        """None can take the place of one of the agent's own, which may have guards."""
+        return [spec for spec in of_the_run if spec.name not in self._tools]
+
     def require(self, name: str, conversation: Conversation) -> Tool:
         if tool := self._tools.get(name):
             return tool
-        if not (names := [definition.name for definition in self.offered(self.offer_for(conversation))]):
+        external = self.external(conversation.run.started.external_tools or () if conversation.run else ())
+        for source in (ExternalTool(spec) for spec in external if spec.name == name):
+            return Tool(source.definition, source)
+        if not (names := [spec.name for spec in (*self.offered(self.offer_for(conversation)), *external)]):
             raise IrisToolError(f"There is no tool named '{name}', or any other. Answer without one.")
         hint = f" Did you mean '{match}'?" if (match := nearest(name, names)) else ""
         raise IrisToolError(f"There is no tool named '{name}'.{hint} The tools are: {', '.join(names)}.")

@@ -99,7 +99,7 @@ def _database_url(config: AgentConfig, settings: "Settings", key: str) -> Iterat
 
 def model_client(
     access_by: "Callable[[str], ModelAccess | None]",
-    paths: AgentPaths,
+    folder: Path,
     cleaner: Cleaner,
     facts: ModelFacts,
     name: str,
@@ -107,7 +107,7 @@ def model_client(
     if (access := access_by(name)) is None:
         from iris_local import LocalModelClient
 
-        return LocalModelClient(paths.declared_in)
+        return LocalModelClient(folder)
     limits = {"context_window": facts.window, "max_output_tokens": facts.max_output_tokens}
     endpoint = access.endpoint.knowing(cleaner).model_copy(update=limits)
     if access.transport is Transport.DIRECT:

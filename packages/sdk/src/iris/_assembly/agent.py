@@ -19,15 +19,14 @@ from iris._assembly.preparation import Assembly
 from iris._loading.agent_files import collecting
 from iris._loading.paths import absolute
 from iris._loading.prompts import syntax_problems
+from iris._loading.python_objects import load_callable
 from iris._loading.skills import read_skill_body
 from iris_disk.claiming import claim_file, claim_page
 from iris_disk.locks import exclusively
 from iris_disk.state_documents import StateDocuments
-from iris_domain.cleaning import Cleaner
-from iris_domain.config.agent import AgentConfig
 from iris_domain.config.decision import DECISION_SECONDS, DecisionConfig
-from iris_domain.config.model import NamedTool
-from iris_domain.errors import IrisConfigError
+from iris_domain.config.model import NamedTool, OutputSchema
+from iris_domain.errors import IrisConfigError, IrisInputError
 from iris_domain.ports.tools import ToolSource
 from iris_processes.holders import ProcessHolders
 from iris_runtime.agent import Agent, Child
@@ -37,7 +36,8 @@ from iris_runtime.context.sections import RenderedContext
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import estimate_text, estimate_tool
 from iris_runtime.features.base import Parts
-from iris_runtime.model.output import OutputRule, output_rule
+from iris_runtime.model.output import OutputRule
+from iris_runtime.model.output_types import AnswerType
 from iris_runtime.subagents.delegation import ChildRuns
 from iris_runtime.subagents.tool import SubagentTool
 from iris_runtime.tools.deciding import TimedDecider
@@ -61,7 +61,8 @@ def assemble(container: Container) -> Assembly:
         inject(container, store=adapters.transient_store())
     attempt(container.model_caller)
     models = attempt(lambda: Models(container))
-    output = attempt(lambda: _output_rule(config, cleaner))
+    output = attempt(lambda: _output_rule(container))
+    deps_factory = attempt(container.deps_factory)
     prompts = attempt(container.prompts)
     attempt(container.asr)
     decider_home = attempt(lambda: _decider_home(container))
@@ -69,7 +70,8 @@ def assemble(container: Container) -> Assembly:
     features = attempt(lambda: [feature(parts) for feature in features_of(config)]) if parts else None
     problems += (problem for feature in features or () for problem in feature.problems())
     inject(container, features=features)
-    sections = attempt(lambda: _sections(container, output, prompts))
+    plain = attempt(lambda: _plain_sections(container))
+    sections = attempt(lambda: _sections(container, plain, output, prompts)) if plain else None
     children = {}
     for selector, entry in files.catalog.agents.items() if files.catalog else ():
         with collecting(problems):
@@ -82,7 +84,7 @@ def assemble(container: Container) -> Assembly:
     problems += tool_name_problems(config, hooks, toolbox, more_may_come=bool(config.mcp)) if toolbox else ()
     problems += syntax_problems(prompts) if prompts else ()
     problems += () if is_injected(container.model_client) else local_model_problems(config)
-    if problems or not (models and toolbox and prompts and sections and decider_home and parts):
+    if problems or not (models and toolbox and prompts and plain and sections and decider_home and parts):
         in_order = sorted(
             dict.fromkeys(problems), key=lambda problem: (problem.file or "", problem.line or 0)
         )
@@ -99,7 +101,15 @@ def assemble(container: Container) -> Assembly:
         hooks=hooks,
         middleware=middleware,
         features=tuple(container.features()),
-        context=ContextAssembler(parts.config, sections, toolbox, cleaner),
+        context=ContextAssembler(
+            parts.config,
+            sections,
+            toolbox,
+            cleaner,
+            output,
+            lambda schema: _system(container, plain, [prompts.render("output_format", schema=schema)]),
+        ),
+        deps_factory=deps_factory,
         output=output,
         context_source=container.context_source(),
         snapshot_prompts=container.prompts_now,
@@ -112,7 +122,7 @@ def assemble(container: Container) -> Assembly:
         if built_in_name(container, "decider") == "model"
         else [],
     )
-    models.serve(agent, sections)
+    models.serve(agent)
     return Assembly(container, [decider_home, *models.fallbacks], agent, description)
 
 
@@ -135,7 +145,7 @@ def _parts(container: Container, prompts: PromptSet) -> Parts:
         read_skill=partial(read_skill_body, documents),
         memory_store=container.memory_store,
         recall_decider=lambda: _decider(container, lambda decision: decision.memory.recall),
-        config_editor=lambda: resolve_name("iris._loading.config_editor:YamlEditor")(),
+        config_editor=lambda: resolve_name("iris._loading.config_editor:YamlEditor")(documents),
     )
 
 
@@ -179,21 +189,40 @@ def _toolbox(container: Container, children: dict[str, Child], sections: Rendere
     return Toolbox(sources, readers, discovery if policy.deferred_tools else None)
 
 
-def _sections(container: Container, output: OutputRule | None, prompts: PromptSet | None) -> RenderedContext:
+def _plain_sections(container: Container) -> RenderedContext:
     files = container.files()
-    plain = RenderedContext(files.config.system or "")
-    sections = files.context.render(container.cleaner()) if files.context else plain
-    additions = [text for feature in container.features() if (text := feature.system_text())]
-    if output and prompts:
-        additions.append(prompts.render("output_format", schema=output.schema))
-    system = "\n\n".join([sections.system.rstrip(), *additions]).strip() if additions else sections.system
-    return sections._replace(system=system)
+    return (
+        files.context.render(container.cleaner())
+        if files.context
+        else RenderedContext(files.config.system or "")
+    )
 
 
-def _output_rule(config: AgentConfig, cleaner: Cleaner) -> OutputRule | None:
+def _sections(
+    container: Container, plain: RenderedContext, output: OutputRule | None, prompts: PromptSet | None
+) -> RenderedContext:
+    asking = [prompts.render("output_format", schema=output.schema)] if output and prompts else []
+    return plain._replace(system=_system(container, plain, asking))
+
+
+def _system(container: Container, plain: RenderedContext, last: list[str]) -> str:
+    additions = [*(text for feature in container.features() if (text := feature.system_text())), *last]
+    return "\n\n".join([plain.system.rstrip(), *additions]).strip() if additions else plain.system
+
+
+def _output_rule(container: Container) -> OutputRule | None:
+    config, key = container.config(), "model.response_format"
+    declared, keys = config.model.response_format, config.source.keys
+    if declared is None or declared == "text":
+        return None
     try:
-        return output_rule(config.model.response_format, cleaner)
+        if isinstance(declared, OutputSchema):
+            return OutputRule.of_format(declared)
+        if declared == "json_object":
+            return OutputRule.of_format("json_object")
+        found = load_callable(declared, container.paths().declared_in, keys, key, is_a_type=True)
+        return OutputRule.of_type(AnswerType(found))
+    except IrisInputError as error:
+        raise IrisConfigError(keys.problem(key, str(error))) from None
     except ValueError as error:
-        raise IrisConfigError(
-            config.source.keys.problem("model.response_format.schema", str(error))
-        ) from None
+        raise IrisConfigError(keys.problem(f"{key}.schema", str(error))) from None

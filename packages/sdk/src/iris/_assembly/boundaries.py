@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, pairwise, product
 from pathlib import Path
 
 from iris._assembly.features import features_of
@@ -61,9 +61,15 @@ def _guarded(files: AgentFiles) -> Iterator[Path]:
         *config.tools.python.registrars,
         *(hook.handler.factory for hook in config.hooks if hook.handler.factory),
         *(middleware.factory for middleware in config.middleware.tools),
+        *(
+            named
+            for named in (config.deps_factory, config.model.response_format)
+            if isinstance(named, str) and ":" in named
+        ),
     ]
-    for reference in references:
-        yield from module_places(reference, paths.declared_in)
+    yield from (agents := [Path(layer.keys.file or "") for layer in config.source.layers])
+    for reference, folder in product(references, {paths.declared_in, *(file.parent for file in agents)}):
+        yield from module_places(reference, folder)
     for hook in config.hooks:
         yield from _scripts(hook.handler.command or "", paths.workspace)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import cache, partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from dependency_injector import containers, providers
@@ -19,6 +19,7 @@ from iris._assembly.tool_sources import configured_sources
 from iris._loading.agent_files import AgentFiles, read_agent_files
 from iris._loading.paths import AgentPaths, absolute
 from iris._loading.prompts import read_prompts
+from iris._loading.python_objects import load_callable
 from iris._process.model_access import ModelAccess, resolve_model_access
 from iris._process.providers import LOCAL
 from iris._process.secrets import configured_secrets, known_secrets, passed_variables, variables_without
@@ -37,6 +38,7 @@ from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import StorageInfo, Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.ports.tracing import Exporter
+from iris_runtime.agent import DepsFactory
 from iris_runtime.commands.running import CommandPlace
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.features.base import Boundaries, Feature
@@ -122,6 +124,15 @@ def _prompts(config: AgentConfig, paths: AgentPaths, documents: Documents) -> Pr
     return read_prompts(documents, absolute(config.prompts.root, paths.workspace))
 
 
+def _folder_of(key: str, config: AgentConfig, paths: AgentPaths) -> Path:
+    return config.source.keys.folder_of(key, paths.declared_in)
+
+
+def _deps_factory(config: AgentConfig, paths: AgentPaths) -> DepsFactory | None:
+    named = config.deps_factory
+    return load_callable(named, paths.declared_in, config.source.keys, "deps_factory") if named else None
+
+
 def _command_place(
     config: AgentConfig, env: CommandEnv, folder: PurePosixPath, cleaner: Cleaner
 ) -> CommandPlace:
@@ -165,14 +176,28 @@ class Container(containers.DeclarativeContainer):
     )
     tracer = providers.Singleton(_tracer, config, exporter.provider, cleaner)
     asr: providers.Singleton[ASR | None] = providers.Singleton(
-        _configured, built, files, "asr", adapters.asr, config.provided.speech, paths.provided.declared_in
+        _configured,
+        built,
+        files,
+        "asr",
+        adapters.asr,
+        config.provided.speech,
+        providers.Callable(_folder_of, "speech.model", config, paths),
     )
     facts = providers.Singleton(model_facts, config, settings)
     config_in_effect = providers.Singleton(within_the_window, config, facts)
     vendor = providers.Callable(vendor_of, providers.Callable(vendor_name, config, settings))
     access_by = providers.Singleton(_access_by, config, settings, api_key)
     model_client: providers.Singleton[ModelClient] = providers.Singleton(
-        _configured, built, files, "model_client", adapters.model_client, access_by, paths, cleaner, facts
+        _configured,
+        built,
+        files,
+        "model_client",
+        adapters.model_client,
+        access_by,
+        providers.Callable(_folder_of, "model.name", config, paths),
+        cleaner,
+        facts,
     )
     model_caller = providers.Singleton(
         ModelCaller,
@@ -187,6 +212,7 @@ class Container(containers.DeclarativeContainer):
     decider_caller: providers.Dependency[ModelCaller] = providers.Dependency()
     decider = providers.Singleton(configured_decider, files, decider_caller.provider, prompts.provider, built)
 
+    deps_factory = providers.Singleton(_deps_factory, config, paths)
     tools: providers.Object[list[ToolSource]] = providers.Object([])
     hooks: providers.Object[list[Hook]] = providers.Object([])
     tool_middlewares: providers.Object[list[ToolMiddleware]] = providers.Object([])

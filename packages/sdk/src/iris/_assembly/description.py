@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -28,7 +29,16 @@ from iris_domain.values import digest_of
 from iris_runtime.agent import Child
 from iris_runtime.tools.toolbox import Toolbox
 
-_SINGLE_PORTS = ("store", "model_client", "documents", "clock", "decider", "asr", "context_source")
+_SINGLE_PORTS = (
+    "store",
+    "model_client",
+    "documents",
+    "clock",
+    "decider",
+    "asr",
+    "context_source",
+    "deps_factory",
+)
 _SNAPSHOT_FORMAT = "v1"
 
 
@@ -47,7 +57,8 @@ class Description:
         source = config.source
         access = model_access(container)
         yaml = [
-            document.redacted(lambda text: redact_yaml(text, source)) for document in source.documents[:1]
+            document.redacted(partial(redact_yaml, source=layer))
+            for document, layer in zip(source.documents, source.layers, strict=False)
         ]
         decision = ConfigSource(
             keys=container.files().decision_keys, loaded=container.files().decision_values

@@ -10,8 +10,6 @@ from iris._process.providers import LOCAL, builtin_names, key_for
 from iris_domain.config.model import ModelConfig, ModelSettings
 from iris_domain.errors import ConfigProblem, IrisConfigError, UnusableOption, nearest
 from iris_runtime.agent import Agent
-from iris_runtime.context.assembler import ContextAssembler
-from iris_runtime.context.sections import RenderedContext
 from iris_runtime.model.retries import ModelCaller
 
 # Each keeps its connections until the runner closes.
@@ -32,8 +30,7 @@ class Models:
     def caller(self) -> ModelCaller:
         return self._container.model_caller()._replace(fallbacks=tuple(map(self._caller, self.fallbacks)))
 
-    def serve(self, agent: Agent, sections: RenderedContext) -> None:
-        self._sections = sections
+    def serve(self, agent: Agent) -> None:
         self._agents[None] = [agent]
         self._agents[None] += map(self._agent, self.fallbacks)
 
@@ -96,7 +93,7 @@ class Models:
     def _agent(self, home: Container) -> Agent:
         own, config = self._agents[None][0], home.config_in_effect()
         others = tuple(self._caller(other) for other in self.fallbacks if other is not home)
-        context = ContextAssembler(config, self._sections, own.toolbox, own.cleaner)
+        context = own.context.for_model(config)
         return replace(
             own, config=config, model=self._caller(home)._replace(fallbacks=others), context=context
         )

@@ -72,7 +72,8 @@ class Choice(NamedTuple):
             keys = files.decision_keys
             return cls(port, files.decision, keys, Path(keys.file or "").parent, paths.workspace)
         section = getattr(config, PORTS[port].key.partition(".")[0])
-        return cls(port, section, config.source.keys, paths.declared_in, paths.workspace)
+        keys = config.source.keys
+        return cls(port, section, keys, keys.folder_of(PORTS[port].key, paths.declared_in), paths.workspace)
 
     @property
     def name(self) -> str:

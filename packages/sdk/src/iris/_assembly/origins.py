@@ -39,7 +39,11 @@ def _agent_origins(config: AgentConfig) -> Iterator[tuple[str, ValueOrigin]]:
             yield key, python if key in given else default
         elif key not in loaded or loaded[key] != value:
             yield key, python
+        elif variable := source.variables.get(key) or (
+            source.variables.get("model") if key in _SHORT_FORM and line == lines.get("model") else None
+        ):
+            yield key, variable
         elif line and key in given:
-            yield key, ValueOrigin(kind=OriginKind.FILE, file=source.keys.file, line=line)
+            yield key, ValueOrigin(kind=OriginKind.FILE, file=source.keys.file_of(key), line=line)
         else:
             yield key, default

@@ -157,6 +157,7 @@ def _beyond_its_parent(
         ("evolution.enabled", child.evolution.enabled),
         ("memory.generation.enabled", child.memory.generation.enabled),
         ("goal.enabled", child.goal.enabled),
+        ("deps_factory", child.deps_factory),
     ):
         if is_on:
             yield key, "is for an agent that a host runs, and not for a subagent"

@@ -6,24 +6,32 @@ import yaml
 from pydantic import JsonValue
 
 from iris._assembly.redaction import redact_yaml
-from iris._loading.validation import parse_document
+from iris._loading.agent import parse_agent
+from iris._loading.captures import Captures
 from iris._loading.yaml_splicing import with_value
-from iris_domain.config.agent import AgentConfig
 from iris_domain.config.origins import leaves
 from iris_domain.config.source import ConfigSource
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError
+from iris_domain.ports.documents import Documents
 from iris_domain.revisions import hunks_between
 
 
 class YamlEditor:
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+
     def values(self, document: SourceDocument) -> Mapping[str, JsonValue]:
-        return dict(leaves(parse_document(document, AgentConfig)[0].model_dump(mode="json")))
+        return dict(leaves(self._source(document).loaded))
 
     def edited(self, document: SourceDocument, changes: Mapping[str, JsonValue]) -> str:
         before = self.values(document)
         if not (changes := {key: value for key, value in changes.items() if before.get(key) != value}):
             return document.text or ""
+        for key in changes.keys() & self._source(document).variables.keys():
+            raise IrisConfigError.at(
+                document.original_path, f"takes {key} from a variable, so it can't be edited"
+            )
         text = document.require_text()
         try:
             for key, value in changes.items():
@@ -47,6 +55,7 @@ class YamlEditor:
         return text
 
     def redacted(self, document: SourceDocument) -> SourceDocument:
-        config, keys = parse_document(document, AgentConfig)
-        source = ConfigSource(keys=keys, loaded=config.model_dump(mode="json"))
-        return document.redacted(lambda text: redact_yaml(text, source))
+        return document.redacted(lambda text: redact_yaml(text, self._source(document).layers[0]))
+
+    def _source(self, document: SourceDocument) -> ConfigSource:
+        return parse_agent(document, Captures(self._documents)).source

@@ -49,8 +49,11 @@ def call_factory(
     return made
 
 
-def load_callable(reference: str, folder: Path | None, keys: KeyLines, key: str) -> Any:
+def load_callable(
+    reference: str, folder: Path | None, keys: KeyLines, key: str, *, is_a_type: bool = False
+) -> Any:
     """Without a folder, only installed packages are searched."""
+    folder = folder and keys.folder_of(key, folder)
     module_name, _, attribute = reference.partition(":")
     try:
         module = _import(module_name, folder) if folder else importlib.import_module(module_name)
@@ -69,7 +72,9 @@ def load_callable(reference: str, folder: Path | None, keys: KeyLines, key: str)
         match = nearest(attribute, (name for name, value in vars(module).items() if callable(value)))
         message = f"module '{module_name}' has no '{attribute}'"
         raise IrisConfigError(keys.problem(key, message, match and f"{module_name}:{match}")) from None
-    if not callable(found):
+    if is_a_type and (inspect.isroutine(found) or isinstance(found, str)):
+        raise IrisConfigError(keys.problem(key, f"'{reference}' is not a type"))
+    if not (is_a_type or callable(found)):
         raise IrisConfigError(keys.problem(key, f"'{reference}' is not a function"))
     return found
 

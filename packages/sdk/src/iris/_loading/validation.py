@@ -18,7 +18,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def parse_document(
-    document: SourceDocument, model: type[Model], *, is_prose: bool = False, is_child: bool = False
+    document: SourceDocument, model: type[Model], *, is_prose: bool = False
 ) -> tuple[Model, KeyLines]:
     """With `is_prose`, a number that would print differently, such as `3.10`, stays text everywhere."""
     file = read_yaml(document)
@@ -26,9 +26,13 @@ def parse_document(
         _restore_text(
             file, [path for path, typed in file.typed.items() if path and not _prints_as(file, path, typed)]
         )
+    return validated(file, model), file.keys
+
+
+def validated(file: YamlFile, model: type[Model], *, is_child: bool = False) -> Model:
     if file.data is None:
         required = ", ".join(name for name, field in model.model_fields.items() if field.is_required())
-        raise IrisConfigError.at(document.original_path, f"is empty. It needs at least: {required}.", line=1)
+        raise IrisConfigError.at(file.keys.file or "", f"is empty. It needs at least: {required}.", line=1)
     while True:
         try:
             value = model.model_validate(
@@ -40,8 +44,10 @@ def parse_document(
                 continue
             file.problems += explain_errors(error, model, file.keys)
         if file.problems:
-            raise IrisConfigError(*sorted(file.problems, key=lambda problem: problem.line or 0))
-        return value, file.keys
+            raise IrisConfigError(
+                *sorted(file.problems, key=lambda problem: (problem.file or "", problem.line or 0))
+            )
+        return value
 
 
 def _restore_text(file: YamlFile, paths: list[KeyPath]) -> bool:

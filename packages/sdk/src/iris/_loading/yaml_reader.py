@@ -41,6 +41,7 @@ class YamlFile:
     """How each number and boolean was typed, for the fields that want text."""
     problems: list[ConfigProblem]
     """Repeated keys. They are reported with whatever else is wrong."""
+    unquoted: set[KeyPath]
 
 
 @dataclass
@@ -49,6 +50,7 @@ class _Node:
     line: int
     typed: str | None = None
     span: Span | None = None
+    is_unquoted: bool = False
     key_lines: dict[str, int] = field(default_factory=dict)
     size: int = 1
     chars: int = 0
@@ -67,8 +69,14 @@ def read_yaml(document: SourceDocument) -> YamlFile:
     scalars: dict[KeyPath, _Node] = {}
     data = _plain(root, (), lines, scalars)
     typed = {path: node.typed or "" for path, node in scalars.items() if isinstance(node.value, int | float)}
-    spans = {_dotted(path): node.span for path, node in scalars.items() if node.span}
-    return YamlFile(data, KeyLines(document.original_path, lines, spans), typed, builder.problems)
+    spans = {dotted(path): node.span for path, node in scalars.items() if node.span}
+    return YamlFile(
+        data,
+        KeyLines(document.original_path, lines, spans),
+        typed,
+        builder.problems,
+        {path for path, node in scalars.items() if node.is_unquoted},
+    )
 
 
 class _Builder:
@@ -139,10 +147,10 @@ class _Builder:
             if key == "<<" and not getattr(event, "style", None):
                 merged += value.value if isinstance(value.value, list) else [value]
             elif key in own.value:
-                dotted, message = _dotted((*path, key)), f"repeats line {own.key_lines[key]}"
+                name, message = dotted((*path, key)), f"repeats line {own.key_lines[key]}"
                 if len(self.problems) < MAX_PROBLEMS:
                     self.problems.append(
-                        ConfigProblem(file=self._file, line=key_node.line, key=dotted, message=message)
+                        ConfigProblem(file=self._file, line=key_node.line, key=name, message=message)
                     )
             else:
                 own.value[key], own.key_lines[key] = value, key_node.line
@@ -165,20 +173,20 @@ class _Builder:
         return IrisConfigError.at(self._file, message, line=line)
 
 
+def unquoted_value(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    return int(text) if _INTEGER.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text
+
+
 def _scalar(event: Any, line: int) -> _Node:
-    text = value = event.value
-    if not event.style if event.tag is None else not event.tag.endswith(("str", "!")):
-        if text.lower() in _WORDS:
-            value = _WORDS[text.lower()]
-        elif _INTEGER.fullmatch(text):
-            value = int(text)
-        elif _FLOAT.fullmatch(text):
-            value = float(text)
+    is_unquoted = not event.style if event.tag is None else not event.tag.endswith(("str", "!"))
+    text, value = event.value, unquoted_value(event.value) if is_unquoted else event.value
     span = (event.start_mark.line, event.start_mark.column, event.end_mark.line, event.end_mark.column)
-    return _Node(value, line, typed=text, span=span, chars=len(text))
+    return _Node(value, line, typed=text, span=span, is_unquoted=is_unquoted, chars=len(text))
 
 
-def _dotted(path: KeyPath) -> str:
+def dotted(path: KeyPath) -> str:
     return ".".join(map(str, path))
 
 
@@ -188,7 +196,7 @@ def _plain(node: _Node, path: KeyPath, lines: dict[str, int], scalars: dict[KeyP
         return node.value
     values = {}
     for key, child in node.value.items() if isinstance(node.value, dict) else enumerate(node.value):
-        lines[_dotted((*path, key))] = node.key_lines.get(str(key), child.line)
+        lines[dotted((*path, key))] = node.key_lines.get(str(key), child.line)
         values[key] = _plain(child, (*path, key), lines, scalars)
     return values if isinstance(node.value, dict) else list(values.values())
 
@@ -223,6 +231,8 @@ def _syntax_error(error: yaml.YAMLError, text: str, file: str) -> IrisConfigErro
         hint = "Use the plain colon ':' after a key, not the full-width '：'."
     elif tight := [at for at in (index - 1, index) if _TIGHT_COLON.match(_line(text, at))]:
         hint = f"Put a space after the colon in line {tight[0] + 1}."
+    elif "${" in source and "flow" in (error.context or ""):
+        hint = "Inside [...] or {...}, put quotes around ${NAME}."
     elif "mapping values" in problem:
         hint = "Quote text that contains ': ', or check the indentation."
     elif "escape" in problem or "hex" in problem:

@@ -77,6 +77,10 @@ def known_secrets(config: AgentConfig, settings: Settings, api_key: str | None) 
     found += [os.environ.get("PGPASSWORD")] if process.database_url else []
     # As loaded too: the YAML's text keeps a value that Python has since replaced.
     found += [*configured_secrets(config.source.loaded), *configured_secrets(config.model_dump(mode="json"))]
+    found += [
+        *config.source.secrets,
+        *(one for layer in config.source.layers for one in configured_secrets(layer.loaded)),
+    ]
     for name, value in passed_variables(config, settings).items():
         if is_credential_variable(name, value) or is_secret_setting(name, value):
             found += [value, *_in_url(value)]

@@ -58,7 +58,7 @@ class Attempt:
         self.result = result
 
     def _response(self, asked: PendingInteraction) -> Approve | Reject:
-        if asked.kind is InteractionKind.QUESTION:
+        if asked.kind is not InteractionKind.PERMISSION:
             return Reject("Nobody is here to answer. Decide for yourself.", actor=_ACTOR)
         return Approve(actor=_ACTOR) if self._approves else Reject("Nobody is here to approve.", actor=_ACTOR)
 

@@ -16,6 +16,7 @@ from iris_domain.interactions import (
     PendingInteraction,
     Reject,
     Response,
+    ToolOutput,
 )
 from iris_domain.journal.events import (
     ActivationCause,
@@ -30,6 +31,7 @@ from iris_domain.journal.events import (
     Event,
     GoalChanged,
     GrantsWithdrawn,
+    HistoryImported,
     InputSteered,
     InteractionRequested,
     InteractionResolved,
@@ -41,6 +43,7 @@ from iris_domain.journal.events import (
     RunFinished,
     RunQueued,
     RunStarted,
+    RunWaiting,
     SourceAdopted,
     SubagentReturned,
     SubagentStarted,
@@ -70,6 +73,7 @@ from iris_domain.runs import (
 from iris_runtime.service import StreamItem
 
 if TYPE_CHECKING:
+    from iris.harness._owner_view import OwnerView
     from iris_domain.provenance.differences import Change
     from iris_domain.provenance.reports import ReplayReport, RunExplanation, StepContext, StepExplanation
     from iris_domain.revisions import Revision
@@ -86,6 +90,7 @@ else:
         {
             "MaintenanceCoordinator": "iris_runtime.features.learning.coordinator",
             "MaintenanceReport": "iris_runtime.features.learning.reports",
+            "OwnerView": "iris.harness._owner_view",
             "UsageTotal": "iris_runtime.provenance.spending",
             "Revision": "iris_domain.revisions",
             "GoalControl": "iris_runtime.features.goals.control",
@@ -127,6 +132,7 @@ __all__ = [
     "GoalStatus",
     "Grant",
     "GrantsWithdrawn",
+    "HistoryImported",
     "InputSteered",
     "InputUndelivered",
     "InteractionKind",
@@ -140,6 +146,7 @@ __all__ = [
     "OriginKind",
     "OutputRejected",
     "OverviewEntered",
+    "OwnerView",
     "PendingInteraction",
     "ReasoningDelta",
     "Reject",
@@ -157,6 +164,7 @@ __all__ = [
     "RunReader",
     "RunResult",
     "RunStarted",
+    "RunWaiting",
     "SessionDeletion",
     "SessionManager",
     "SkillEntry",
@@ -176,6 +184,7 @@ __all__ = [
     "ToolClaimed",
     "ToolFeedback",
     "ToolFinished",
+    "ToolOutput",
     "Usage",
     "UsageTotal",
     "ValueOrigin",

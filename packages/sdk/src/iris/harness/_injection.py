@@ -19,6 +19,7 @@ from iris_domain.ports.model import ModelClient
 from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.ports.tracing import Exporter
+from iris_runtime.agent import DepsFactory
 from iris_runtime.listeners import Listener
 
 
@@ -40,6 +41,7 @@ class Injected(TypedDict, total=False):
     api_key: str | None
     context_source: ContextSource | None
     listeners: Iterable[Listener] | None
+    deps_factory: DepsFactory | None
 
 
 _LISTS = ("tools", "hooks", "tool_middlewares", "listeners")
@@ -52,7 +54,10 @@ def container_with(injected: Injected) -> Container:
     for name, value in injected.items():
         if name in _LISTS and value is not None and not isinstance(value, Iterable):
             raise TypeError(f"{name}= takes a list.")
-        if name != "api_key" and isinstance(value, str | os.PathLike | type):
+        if name == "deps_factory":
+            if not (value is None or callable(value)):
+                raise TypeError("deps_factory= takes a function of a run's owner and its metadata.")
+        elif name != "api_key" and isinstance(value, str | os.PathLike | type):
             raise TypeError(
                 f"{name}= takes {'a list' if name in _LISTS else 'an object'}, not a name or a class."
             )

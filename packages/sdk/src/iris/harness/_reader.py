@@ -2,20 +2,23 @@
 
 import os
 from datetime import datetime
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from iris_domain.errors import IrisInputError
 from iris_domain.interactions import Grant
 from iris_domain.journal.events import Event
 from iris_domain.messages import Artifact, Message
 from iris_domain.ports.store import RunQuery, RunRow, Store
-from iris_domain.runs import Run, RunPhase, RunResult
+from iris_domain.runs import Output, Run, RunPhase, RunResult
 from iris_runtime.arguments import check_count, check_id, checked
 from iris_runtime.journal import reader
 from iris_runtime.journal.archive import read_messages
 from iris_runtime.journal.opening import open_conversation
+from iris_runtime.model.output_types import AnswerType, answer_type, with_typed_output
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
     from iris_domain.provenance.reports import RunExplanation, StepExplanation
     from iris_runtime.provenance.spending import Grouping, UsageTotal
 
@@ -35,9 +38,12 @@ class RunReader:
     async def get_run(self, run_id: str) -> Run:
         return await reader.summarise_run(self._store, await self._find(run_id))
 
-    async def get_result(self, run_id: str) -> RunResult:
+    async def get_result(
+        self, run_id: str, *, output_type: "TypeForm[Output] | None" = None
+    ) -> RunResult[Output]:
         """The run as it stands, finished or not."""
-        return (await reader.read_run(self._store, await self._find(run_id))).result()
+        run = await reader.read_run(self._store, await self._find(run_id))
+        return self._typed(run.result(), answer_type(output_type))
 
     async def list_runs(
         self,
@@ -48,6 +54,7 @@ class RunReader:
         before: str | None = None,
         limit: int = 100,
         subagents: bool = False,
+        owner: str | None = None,
     ) -> list[Run]:
         """Newest first. For the next page, pass the last run's id as `before`.
 
@@ -55,7 +62,9 @@ class RunReader:
         """
         if phase not in (None, *RunPhase):
             raise IrisInputError(f"phase must be one of: {', '.join(RunPhase)}.")
-        query = checked(RunQuery, session_id=session_id, phase=phase, since=since, before=before, limit=limit)
+        query = checked(
+            RunQuery, session_id=session_id, phase=phase, since=since, before=before, limit=limit, owner=owner
+        )
         return await reader.list_runs(self._store, query, subagents=subagents or session_id is not None)
 
     async def list_events(self, run_id: str, after: int = 0, *, limit: int = 1000) -> list[Event]:
@@ -79,6 +88,12 @@ class RunReader:
             if len(messages) == limit:
                 break
         return messages
+
+    async def export_messages(self, session_id: str) -> list[dict[str, Any]]:
+        """In OpenAI's chat format, with images as data URLs and long results whole."""
+        from iris_runtime.sessions.exporting import export_messages
+
+        return await export_messages(self._store, check_id("session_id", session_id))
 
     async def list_grants(self, session_id: str) -> list[Grant]:
         """What `Approve(always=True)` covers in this conversation."""
@@ -108,6 +123,9 @@ class RunReader:
             return await explain_run(self._store, run_id)
         check_count("step", step)
         return await explain_step(self._store, run_id, step)
+
+    def _typed(self, result: RunResult, given: AnswerType | None) -> RunResult:
+        return with_typed_output(result, given)
 
     async def _find(self, run_id: str) -> RunRow:
         return await reader.require_run(self._store, check_id("run_id", run_id))

@@ -1,5 +1,6 @@
 """The runner: one agent, serving any number of conversations."""
 
+import asyncio
 import os
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from functools import partial
@@ -17,16 +18,18 @@ from iris.harness._reader import RunReader
 from iris_domain.config.agent import AgentConfig
 from iris_domain.errors import IrisConfigError
 from iris_domain.interactions import Grant, Response
-from iris_domain.journal.events import CancelRequested, ContextCompacted
+from iris_domain.journal.events import CancelRequested, ContextCompacted, HistoryImported
 from iris_domain.messages import ImageBlock, TextBlock
 from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.provenance.configuration import EffectiveConfiguration
-from iris_domain.runs import AgentRunRequest, RunLimits, RunResult, SessionDeletion
+from iris_domain.runs import AgentRunRequest, Output, RunLimits, RunResult, SessionDeletion
+from iris_domain.tools import ToolSpec
 from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_id, check_policy, check_request, check_response, checked
 from iris_runtime.compaction.on_request import compact_session
 from iris_runtime.listeners import Listeners
+from iris_runtime.model.output_types import AnswerType, answer_type
 from iris_runtime.runs.activation import is_held
 from iris_runtime.runs.advancing import advance_session, due_sessions
 from iris_runtime.runs.continuing import resume_run
@@ -38,6 +41,9 @@ from iris_runtime.sessions.forking import fork_run
 from iris_runtime.sessions.grants import withdraw_grants
 
 if TYPE_CHECKING:
+    from typing_extensions import TypeForm
+
+    from iris.harness._owner_view import OwnerView
     from iris_domain.provenance.reports import ReplayReport
     from iris_runtime.features.checklists.markdown import Checklist
     from iris_runtime.features.memory.control import Memory
@@ -55,10 +61,15 @@ class RunOptions(TypedDict, total=False):
     metadata: Mapping[str, Any] | None
     memory_namespace: str | None
     model: str | None
+    owner: str | None
+    external_tools: Sequence[ToolSpec | Mapping[str, Any]] | None
 
 
 class AgentRunner(RunReader):
     """Build one with `from_config_path` or `from_config`, and close it with `aclose` or `async with`."""
+
+    owner: None = None
+    """Only a view has one."""
 
     def __init__(self, container: Container) -> None:
         if not isinstance(container, containers.Container):
@@ -89,72 +100,142 @@ class AgentRunner(RunReader):
         inject(container, config=config.model_copy(deep=True), paths=AgentPaths.of(config, config_path))
         return cls(container)
 
-    async def start(self, input: Input, **options: Unpack[RunOptions]) -> RunResult:
+    async def start(
+        self,
+        input: Input,
+        *,
+        deps: object = None,
+        output_type: "TypeForm[Output] | None" = None,
+        **options: Unpack[RunOptions],
+    ) -> RunResult[Output]:
         """Run until the run waits or ends. A run that fails is a result, not an exception.
 
         No `session_id` means a new conversation. A repeated `run_id` starts nothing and returns that
         run's result. Cancelling this call ends the run as `cancelled`.
+        `deps` reach tools, hooks and context sources, and are never stored.
         """
-        return await self.service.run(self.service.starting(check_request(input, **options)))
+        return await self.service.run(
+            self.service.starting(check_request(input, **options), deps=deps, output_type=output_type)
+        )
 
-    def stream(self, input: Input, **options: Unpack[RunOptions]) -> AsyncGenerator[StreamItem, None]:
+    def stream(
+        self, input: Input, *, deps: object = None, output_type: object = None, **options: Unpack[RunOptions]
+    ) -> AsyncGenerator[StreamItem, None]:
         """As `start`, but yields deltas and committed events, and last the `RunResult`.
 
         Closing the iterator early cancels the run.
         """
-        return self.service.stream(self.service.starting(check_request(input, **options)))
+        return self.service.stream(
+            self.service.starting(check_request(input, **options), deps=deps, output_type=output_type)
+        )
 
     async def resume(
-        self, run_id: str, *, interaction_id: str, response: Response, force: bool = False
-    ) -> RunResult:
+        self,
+        run_id: str,
+        *,
+        interaction_id: str,
+        response: Response,
+        force: bool = False,
+        deps: object = None,
+        output_type: "TypeForm[Output] | None" = None,
+    ) -> RunResult[Output]:
         """Answer a waiting run, and go on with this runner's configuration.
 
         The same response again runs nothing twice. It returns the result, or raises
         `IrisConflictError` while someone else is at work. A different one is an error.
         `force` answers the run of an agent with another name.
         """
-        return await self.service.run(self.service.resuming(run_id, interaction_id, response, force))
+        return await self.service.run(
+            self.service.resuming(run_id, interaction_id, response, force, deps=deps, output_type=output_type)
+        )
 
     def stream_resume(
-        self, run_id: str, *, interaction_id: str, response: Response, force: bool = False
+        self,
+        run_id: str,
+        *,
+        interaction_id: str,
+        response: Response,
+        force: bool = False,
+        deps: object = None,
+        output_type: object = None,
     ) -> AsyncGenerator[StreamItem, None]:
-        return self.service.stream(self.service.resuming(run_id, interaction_id, response, force))
+        return self.service.stream(
+            self.service.resuming(run_id, interaction_id, response, force, deps=deps, output_type=output_type)
+        )
 
-    async def recover(self, run_id: str, *, on_unknown: str = "stop", force: bool = False) -> RunResult:
+    async def recover(
+        self,
+        run_id: str,
+        *,
+        on_unknown: str = "stop",
+        force: bool = False,
+        deps: object = None,
+        output_type: "TypeForm[Output] | None" = None,
+    ) -> RunResult[Output]:
         """Go on with a run whose process died.
 
         For a call that began and has no result, `stop` ends the run as `outcome_unknown`, `report` tells
         the model, and `retry` runs it again. `force` displaces a holder that is still alive, and takes the
         run of an agent with another name.
         """
-        return await self.service.run(self.service.recovering(run_id, on_unknown, force))
+        return await self.service.run(
+            self.service.recovering(run_id, on_unknown, force, deps=deps, output_type=output_type)
+        )
 
     def stream_recover(
-        self, run_id: str, *, on_unknown: str = "stop", force: bool = False
+        self,
+        run_id: str,
+        *,
+        on_unknown: str = "stop",
+        force: bool = False,
+        deps: object = None,
+        output_type: object = None,
     ) -> AsyncGenerator[StreamItem, None]:
-        return self.service.stream(self.service.recovering(run_id, on_unknown, force))
+        return self.service.stream(
+            self.service.recovering(run_id, on_unknown, force, deps=deps, output_type=output_type)
+        )
 
     async def retry(
-        self, run_id: str, *, limits: RunLimits | None = None, model: str | None = None
-    ) -> RunResult:
+        self,
+        run_id: str,
+        *,
+        limits: RunLimits | None = None,
+        model: str | None = None,
+        deps: object = None,
+        output_type: "TypeForm[Output] | None" = None,
+    ) -> RunResult[Output]:
         """Go on from a conversation's last run, which failed or ran out of budget. The result is a new run's.
 
         It has that run's model and, afresh, its limits, unless others are given.
         """
-        return await self.service.run(self.service.retrying(run_id, limits, model))
+        return await self.service.run(
+            self.service.retrying(run_id, limits, model, deps=deps, output_type=output_type)
+        )
 
     def stream_retry(
-        self, run_id: str, *, limits: RunLimits | None = None, model: str | None = None
+        self,
+        run_id: str,
+        *,
+        limits: RunLimits | None = None,
+        model: str | None = None,
+        deps: object = None,
+        output_type: object = None,
     ) -> AsyncGenerator[StreamItem, None]:
-        return self.service.stream(self.service.retrying(run_id, limits, model))
+        return self.service.stream(
+            self.service.retrying(run_id, limits, model, deps=deps, output_type=output_type)
+        )
 
     async def cancel(self, run_id: str, *, reason: str | None = None, actor: str | None = None) -> RunResult:
         """End a run, whichever process holds it, and return how it ended. Needs no key."""
         return await self.service.cancel(run_id, checked(CancelRequested, reason=reason, actor=actor))
 
-    async def enqueue(self, request: AgentRunRequest) -> RunResult:
+    async def enqueue(self, request: AgentRunRequest, *, output_type: object = None) -> RunResult:
         """Store a run for `advance`, behind the conversation's unfinished ones. Needs no key."""
-        return await self.service.run(partial(enqueue_run, self._agent, check_request(request)))
+        agent, kind = self._agent, answer_type(output_type)
+        request = await self.service.located(check_request(request))
+        return await self.service.run(
+            lambda host: enqueue_run(agent, request, host._replace(output_type=kind))
+        )
 
     async def enqueue_response(self, run_id: str, *, interaction_id: str, response: Response) -> RunResult:
         """As `resume`, but it only stores the answer, for `advance`. Needs no key."""
@@ -169,15 +250,16 @@ class AgentRunner(RunReader):
         await self.service.require_no_parent(run_id)
         return await self.service.run(partial(retry_run, self._agent, run_id, limits, model, only_store=True))
 
-    async def advance(self, session_id: str, *, on_unknown: str = "stop") -> list[RunResult]:
+    async def advance(
+        self, session_id: str, *, on_unknown: str = "stop", deps: object = None
+    ) -> list[RunResult]:
         """Work on a conversation's queued and crashed runs, in order, until one waits or none is left.
 
         It is safe to repeat, and does nothing while someone else is at work there.
         """
         arguments = (check_id("session_id", session_id), check_policy(on_unknown))
-        return await self.service.run(
-            self.service.when_ready(partial(advance_session, self._agent, *arguments))
-        )
+        work = self.service.when_ready(partial(advance_session, self._agent, *arguments), deps=deps)
+        return [self.service.typed(result) for result in await self.service.run(work)]
 
     async def list_due_sessions(self) -> list[str]:
         """The conversations in which `advance` has work to do, the longest waiting first."""
@@ -194,6 +276,38 @@ class AgentRunner(RunReader):
     async def fork(self, run_id: str) -> str:
         """The `session_id` of a new conversation, whose history ends with this finished run."""
         return await fork_run(self._agent, check_id("run_id", run_id))
+
+    async def import_messages(
+        self,
+        session_id: str,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        owner: str | None = None,
+        memory_namespace: str | None = None,
+    ) -> HistoryImported:
+        """Begin a conversation with a history in OpenAI's chat format. The same again changes nothing."""
+        from iris_runtime.sessions.importing import import_messages
+
+        request = check_request(
+            "", session_id=check_id("session_id", session_id), owner=owner, memory_namespace=memory_namespace
+        )
+        stored = (await self.service.located(request)).session_id or session_id
+        return await import_messages(
+            self._agent, stored, messages, owner, memory_namespace, self.service.listeners.publish
+        )
+
+    async def save_upload(self, name: str, data: bytes, *, owner: str | None = None) -> str:
+        """Keep a file for the agent's tools. Returns its path in the workspace."""
+        from iris.harness._uploads import save_upload
+
+        check_request("", owner=owner)
+        return await asyncio.to_thread(save_upload, self._agent.workspace, name, data, owner)
+
+    def for_owner(self, owner: str) -> "OwnerView":
+        """This runner as one person may see it. It is cheap, and needs no closing."""
+        from iris.harness._owner_view import OwnerView
+
+        return OwnerView(self, owner)
 
     async def open_chat(
         self, session_id: str | None = None, *, memory_namespace: str | None = None, new: bool = False
@@ -271,6 +385,9 @@ class AgentRunner(RunReader):
 
     async def __aexit__(self, *exception: object) -> None:
         await self.aclose()
+
+    def _typed(self, result: RunResult, given: AnswerType | None) -> RunResult:
+        return self.service.typed(result, given)
 
     @property
     def _agent(self) -> Agent:

@@ -32,6 +32,7 @@ router = APIRouter(tags=["runs"])
 
 @router.post("/runs", status_code=202)
 async def start_run(served: Served, body: NewRun) -> Accepted:
+    served.require_allowed(body)
     return await served.start(body.as_request())
 
 
@@ -73,12 +74,12 @@ async def stream_events(
 @router.post("/runs/{run_id}/resume", status_code=202)
 async def resume_run(served: Served, run_id: Id, body: Resumption) -> Accepted:
     await served.require_own(run_id)
-    return await served.resume(run_id, body)
+    return await served.resume(run_id, body.model_copy(update={"response": served.signed(body.response)}))
 
 
 @router.post("/runs/{run_id}/cancel")
 async def cancel_run(served: Served, run_id: Id, body: Cancellation = _NO_REASON) -> RunResult:
-    return await served.cancel(run_id, body)
+    return await served.cancel(run_id, served.signed(body))
 
 
 @router.post("/runs/{run_id}/recover", status_code=202)
@@ -91,6 +92,7 @@ async def recover_run(served: Served, run_id: Id, body: Recovery = _CAUTIOUSLY) 
 async def retry_run(served: Served, run_id: Id, body: Retrial = _AS_BEFORE) -> Accepted:
     """Go on from a run that failed or ran out of budget. The answer names the new run."""
     await served.require_own(run_id)
+    served.require_allowed(body)
     return await served.retry(run_id, body)
 
 
@@ -109,7 +111,7 @@ async def explain_step(served: Served, run_id: Id, step: int) -> StepExplanation
 
 @router.get("/approvals")
 async def list_approvals(served: Served, before: Before = None, limit: Limit = 100) -> list[RunResult]:
-    """This agent's runs that wait for an approval or an answer, newest first."""
+    """This agent's runs that wait for an approval, an answer or an output, newest first."""
     waiting: list[Run] = []
     while len(waiting) < limit and (
         page := await served.runner.list_runs(phase=RunPhase.WAITING, before=before, limit=limit)

@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from iris.exceptions import IrisNotFoundError
-from iris.harness import Run, RunReader, SessionDeletion
+from iris.harness import AgentRunner, OwnerView, Run, SessionDeletion
 from iris.message import Message
-from iris_server.bodies import Before, Id, Limit, Session
+from iris_server.bodies import Before, History, Id, Imported, Limit, Session
 from iris_server.dispatch import Served
 
 _TITLE_CHARS = 80
@@ -43,17 +43,33 @@ async def list_messages(
     return messages
 
 
+@router.post("/sessions/{session_id}/import", status_code=201)
+async def import_history(served: Served, session_id: Id, body: History) -> Imported:
+    """Begin a conversation with a history from elsewhere. It is safe to repeat."""
+    event = await served.runner.import_messages(session_id, body.messages)
+    return Imported(
+        session_id=event.session_id,
+        messages=len(event.messages),
+        system_messages_left_out=event.system_messages_left_out,
+    )
+
+
+@router.get("/sessions/{session_id}/export")
+async def export_history(served: Served, session_id: Id) -> History:
+    return History(messages=await served.runner.export_messages(session_id))
+
+
 @router.delete("/sessions/{session_id}")
 async def delete_session(served: Served, session_id: Id) -> SessionDeletion:
     """Erase it for good."""
     return await served.runner.delete_session(session_id)
 
 
-async def _is_latest(reader: RunReader, run: Run) -> bool:
+async def _is_latest(reader: AgentRunner | OwnerView, run: Run) -> bool:
     return [one.run_id for one in await reader.list_runs(run.session_id, limit=1)] == [run.run_id]
 
 
-async def _described(reader: RunReader, run: Run) -> Session:
+async def _described(reader: AgentRunner | OwnerView, run: Run) -> Session:
     first = "".join(message.text for message in await reader.get_messages(run.session_id, limit=1))
     title = " ".join(first[: _TITLE_CHARS * 4].split())[:_TITLE_CHARS]
     return Session(session_id=run.session_id, title=title, latest_run=run)

@@ -1,6 +1,6 @@
 """A person's control of a conversation's goal."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from iris_domain.errors import IrisInputError, IrisRunStateError
 from iris_domain.goals import Goal, GoalStatus
@@ -11,7 +11,6 @@ from iris_runtime.features.base import Parts
 from iris_runtime.ids import new_id
 from iris_runtime.journal.opening import open_conversation
 from iris_runtime.journal.writer import Publish
-from iris_runtime.runs.start import require_a_conversation
 from iris_runtime.service import Service
 
 # An objective is in a request twice: as a round's input, and after the history.
@@ -40,13 +39,14 @@ async def change_goal(
 class GoalControl:
     """`SessionManager.goal`. Each call returns at once, and leaves a run that is at work to finish."""
 
-    def __init__(self, service: Service, session_id: str, wake: Callable[[], None]) -> None:
-        require_a_conversation(session_id)
+    def __init__(
+        self, service: Service, session_id: Callable[[], Awaitable[str]], wake: Callable[[], None]
+    ) -> None:
         self._service, self._session_id, self._wake = service, session_id, wake
         self._rounds = service.agent.config.goal.max_rounds
 
     async def status(self) -> Goal | None:
-        return (await open_conversation(self._service.open_agent.store, self._session_id)).goal
+        return (await open_conversation(self._service.open_agent.store, await self._session_id())).goal
 
     async def create(self, objective: str, *, max_rounds: int | None = None) -> Goal:
         """Set a goal and start on it. One that is not complete must be cleared first."""
@@ -98,7 +98,10 @@ class GoalControl:
 
     async def clear(self) -> None:
         await change_goal(
-            self._service.open_agent, self._session_id, lambda _: None, self._service.listeners.publish
+            self._service.open_agent,
+            await self._session_id(),
+            lambda _: None,
+            self._service.listeners.publish,
         )
 
     async def _change(self, change: Callable[[Goal], Goal], *, wakes: bool = False) -> Goal:
@@ -111,7 +114,7 @@ class GoalControl:
 
     async def _store(self, change: Callable[[Goal | None], Goal], *, wakes: bool) -> Goal:
         goal = await change_goal(
-            self._service.open_agent, self._session_id, change, self._service.listeners.publish
+            self._service.open_agent, await self._session_id(), change, self._service.listeners.publish
         )
         assert goal is not None
         if wakes:

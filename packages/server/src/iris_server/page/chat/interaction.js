@@ -7,8 +7,11 @@ import { dateAndTime } from "../parts/format.js";
 import { argumentList, diffBlock, literal } from "../parts/literal.js";
 import { recall, remember } from "../parts/storage.js";
 
+const TITLES = { permission: "Approval needed", question: "Question", external: "Output needed" };
+
 export function interactionCard(runId, asked, onAnswered) {
-  const isQuestion = asked.kind === "question";
+  const isExternal = asked.kind === "external";
+  const isQuestion = asked.kind === "question" || isExternal;
   const problem = problemLine();
   const typedKey = `response:${asked.interaction_id}`;
 
@@ -36,6 +39,7 @@ export function interactionCard(runId, asked, onAnswered) {
   const always = `Don't ask again about this ${asked.subject ? "exact call" : "tool"} in this conversation`;
   const content = isQuestion
     ? [
+        isExternal && whatItWouldDo(asked),
         asked.options.length > 0 &&
           h(
             "div",
@@ -45,7 +49,9 @@ export function interactionCard(runId, asked, onAnswered) {
         h(
           "div",
           { class: "row" },
-          typedChoice("Your answer", "Answer", (text) => ({ type: "answer", text })),
+          isExternal
+            ? typedChoice("Its output", "Send output", (text) => ({ type: "output", text }))
+            : typedChoice("Your answer", "Answer", (text) => ({ type: "answer", text })),
           choice("Decline", { type: "reject" }, { class: "quiet" }),
         ),
       ]
@@ -59,7 +65,7 @@ export function interactionCard(runId, asked, onAnswered) {
           typedChoice("Reason to reject (optional)", "Reject", (reason) => ({ type: "reject", reason })),
         ),
       ];
-  const title = isQuestion ? "Question" : "Approval needed";
+  const title = TITLES[asked.kind];
   return h(
     "section",
     { class: "card asking stack", "aria-label": title },

@@ -28,7 +28,7 @@ export class Turn {
   #entries = h("div", { class: "stack" });
   #card = h("div");
   #footer = h("div", { class: "row footer" });
-  #asked = null;
+  #pending = new Map();
   #hasBegun = false;
   #isSubagent = false;
   #isAbandoned = false;
@@ -97,16 +97,22 @@ export class Turn {
       case "tool.claimed":
         return call?.setState("Running", "busy");
       case "tool.finished":
+        for (const [key, asked] of this.#pending) {
+          if (asked.call_id === event.message.call_id) this.#pending.delete(key);
+        }
         return call?.finish(event);
       case "tool.feedback":
         return call?.addFeedback(event.texts);
       case "subagent.started":
         return call?.addSubagent(event);
       case "interaction.requested":
-        return this.#ask(event.interaction);
+        this.#pending.set(event.interaction.interaction_id, event.interaction);
+        return this.#wait();
+      case "run.waiting":
+        this.#pending = new Map(event.interaction_ids.map((key) => [key, this.#pending.get(key)]));
+        return this.#wait();
       case "interaction.resolved":
-        call?.addDecision(event.response, this.#asked?.kind === "question" && this.#asked.prompt);
-        return this.#become(this.state === "waiting" ? "queued" : this.state);
+        return this.#resolved(event, call);
       case "ending.noted":
         if (!event.partial_text) return;
         this.#add(...this.#draft.settle(), reply(event.partial_text, this.#host.signal));
@@ -144,6 +150,7 @@ export class Turn {
 
   #replied({ step, message, finish_reason: reason }) {
     this.#steps = step + 1;
+    this.#pending.clear();
     this.#lastWords = textOf(message);
     this.#add(...this.#draft.settle());
     if (this.#lastWords.trim()) this.#add(reply(this.#lastWords, this.#host.signal));
@@ -155,10 +162,19 @@ export class Turn {
     if (CUT_SHORT[reason]) this.#note(CUT_SHORT[reason]);
   }
 
-  #ask(asked) {
-    this.#asked = asked;
-    this.#calls.get(asked.call_id)?.setState("Waiting", "warn");
-    this.#become("waiting", `${asked.kind === "question" ? "A question: " : ""}${asked.prompt}`);
+  #resolved({ interaction_id: key, response }, call) {
+    const asked = this.#pending.get(key);
+    const isFirst = key === this.#pending.keys().next().value;
+    this.#pending.delete(key);
+    call?.addDecision(response, asked?.kind === "question" && asked.prompt);
+    if (this.state === "waiting") return isFirst ? this.#become("queued") : this.#wait();
+  }
+
+  #wait() {
+    const all = [...this.#pending.values()];
+    for (const asked of all) this.#calls.get(asked.call_id)?.setState("Waiting", "warn");
+    this.#become("waiting", `${all[0].kind === "question" ? "A question: " : ""}${all[0].prompt}`);
+    // One at a time, since a call's preview is brought up to date when its turn comes.
     this.#card.append(
       this.#isSubagent
         ? h(
@@ -168,7 +184,7 @@ export class Turn {
             h("a", { href: to.inbox }, "Needs attention"),
             ".",
           )
-        : interactionCard(this.runId, asked, this.#host.onAnswered),
+        : interactionCard(this.runId, all[0], this.#host.onAnswered),
     );
   }
 

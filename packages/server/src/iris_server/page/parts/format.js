@@ -55,11 +55,11 @@ export function textOf(message) {
   return message.content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
 }
 
-export function decisionOf({ type, always, reason, text, actor }) {
-  const verb = { approve: always ? "Always approved" : "Approved", reject: "Rejected", answer: "Answered" }[
-    type
-  ];
-  return { verb, by: `by ${actor || "someone unnamed"}`, words: reason || text || "" };
+export function decisionOf({ type, always, reason, text, actor, arguments: edited }) {
+  const approve = edited ? "Edited and approved" : always ? "Always approved" : "Approved";
+  const verb = { approve, reject: "Rejected", answer: "Answered", output: "Output given" }[type];
+  const words = edited ? JSON.stringify(edited) : reason || (type === "answer" && text) || "";
+  return { verb, by: `by ${actor || "someone unnamed"}`, words };
 }
 
 export function reliefOf({ kind, repair, tokens_before: before, tokens_after: after }) {
