@@ -76,6 +76,10 @@ def test_every_top_level_key_has_its_default(parse):
             "old_result_preview_chars": 512,
             "deferred_tools": False,
         },
+        "limits": dict.fromkeys(
+            ["max_model_steps", "max_total_tokens", "max_cost_usd", "interaction_timeout_seconds"]
+        ),
+        "deps_factory": None,
         "hooks": [],
         "middleware": {"tools": []},
         "command": {

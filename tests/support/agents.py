@@ -82,6 +82,6 @@ async def until(condition):
             await asyncio.sleep(0.005)
 
 
-async def answer(runner, waiting, response):
-    interaction_id = waiting.pending_interaction.interaction_id
-    return await runner.resume(waiting.run.run_id, interaction_id=interaction_id, response=response)
+async def answer(runner, waiting, response, which=0, **options):
+    asked = waiting.pending_interactions[which].interaction_id
+    return await runner.resume(waiting.run.run_id, interaction_id=asked, response=response, **options)

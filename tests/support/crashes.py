@@ -1,10 +1,10 @@
-"""A run with parallel reads, a write, an approval and a question, and a way to kill it at any commit."""
+"""A run with parallel reads, writes and every kind of wait, and a way to kill it at any commit."""
 
 from collections import Counter
 
 from iris import AgentRunner, tool
 from iris.agents import AgentConfig
-from iris.harness import Answer, Approve, InteractionRequested, ModelReplied, ToolClaimed
+from iris.harness import Answer, Approve, InteractionRequested, ModelReplied, ToolClaimed, ToolOutput
 from iris.message import ToolMessage
 from iris.testing import ScriptedModel, call
 from iris.tools import ToolContext
@@ -19,7 +19,7 @@ CONFIG = AgentConfig(
 )
 REPLIES = [
     [call("look"), call("look"), call("write")],
-    [call("look"), call("pay"), call("write")],
+    [call("look"), call("pay", euros=500), call("fetch"), call("write")],
     call("ask_question", question="Which account?"),
     "done",
 ]
@@ -67,11 +67,14 @@ class World:
             return "written"
 
         @tool(approval=True)
-        async def pay(context: ToolContext):
+        async def pay(euros: int, context: ToolContext):
             self.effects[context.call_id] += 1
-            return "paid"
+            return f"paid {euros}"
 
-        self._tools = FunctionTools([look, write, pay])
+        @tool(external=True)
+        async def fetch(): ...
+
+        self._tools = FunctionTools([look, write, pay, fetch])
 
     def runner(self, store):
         model = ScriptedModel(*[self._reply] * len(REPLIES) * 2)
@@ -85,7 +88,8 @@ class World:
 
 
 def agree(pending):
-    return Approve() if pending.kind == "permission" else Answer("Savings.")
+    edited = Approve(arguments={"euros": 150})
+    return {"permission": edited, "question": Answer("Savings."), "external": ToolOutput("Here.")}[pending.kind]
 
 
 def check_run(events, effects, *, retried=()):
@@ -109,7 +113,8 @@ def check_run(events, effects, *, retried=()):
         assert call_id in claimed or not effects[call_id], "an effect has no claim"
         assert call_id in approved or name != "pay" or not effects[call_id], "an effect was not approved"
     for result in results:
-        if result.text in ("written", "paid"):
+        assert "paid 500" not in result.text, "an edit was lost"
+        if result.text.endswith(("written", "paid 150")):
             assert effects[result.call_id], "a result has no effect behind it"
         elif result.text.startswith("Not run"):
             assert not effects[result.call_id]
@@ -125,6 +130,7 @@ async def continue_run(runner, policy):
     result = await runner.start("Do it.", session_id="s", run_id="r")
     if result.run.phase == "active":
         result = await runner.recover("r", on_unknown=policy)
-    while pending := result.pending_interaction:
+    while result.pending_interactions:
+        pending = result.pending_interactions[-1]
         result = await runner.resume("r", interaction_id=pending.interaction_id, response=agree(pending))
     return result

@@ -57,9 +57,9 @@ class Conversation(RuleBasedStateMachine):
             assert self.phase in ("active", "waiting")
 
     @precondition(lambda self: self.phase == "waiting")
-    @rule(death=DEATHS, rejects=st.booleans())
-    def resume(self, death, rejects):
-        pending = self.latest.pending_interaction
+    @rule(death=DEATHS, rejects=st.booleans(), which=st.sampled_from([0, -1]))
+    def resume(self, death, rejects, which):
+        pending = self.latest.pending_interactions[which]
         self.answers.append(
             (self.latest.run.run_id, pending.interaction_id, Reject() if rejects else agree(pending))
         )

@@ -10,7 +10,7 @@ from support.backends import every_commit
 from support.crashes import Killed, MortalStore, World, check_run, continue_run, unknown_calls
 from support.stores import WrappedStore
 
-COMMITS = 17
+COMMITS = 18
 
 
 async def test_the_cases_below_cover_every_commit():

@@ -1,7 +1,6 @@
 """The `Store` port on PostgreSQL."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, TypeVar
 
 from iris_domain.ports.store import (
@@ -44,8 +43,8 @@ class PostgresStore(Database):
 
     def __init__(self, url: str, *, max_connections: int = 10, wait_seconds: float = 20.0) -> None:
         super().__init__(url, max_connections, wait_seconds)
-        self.memory_store = partial(PostgresMemoryStore, url)
-        """Makes the store for memory in the same database."""
+        self.memory_store = lambda: PostgresMemoryStore(url)
+        """Makes the store for memory in the same database. A `partial` would show the password."""
 
     async def append(self, append: Append) -> None:
         # In one order everywhere, so that no two statements wait for each other's blobs.

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -36,7 +36,7 @@ def import_(
         raise IrisInputError(f"{file} can't be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise IrisInputError(f"{file} is not JSON in Unicode: {error}.") from None
-    messages = given.get("messages") if isinstance(given, dict) else given
+    messages: Any = given.get("messages") if isinstance(given, dict) else given
     imported = within(
         AgentChoice(config, env_file).open_stored(),
         lambda runner: runner.import_messages(

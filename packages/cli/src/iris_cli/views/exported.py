@@ -12,7 +12,8 @@ def as_markdown(messages: Sequence[dict[str, Any]]) -> str:
 def _blocks(message: dict[str, Any]) -> Iterator[str]:
     role, content = message["role"], message["content"] or []
     yield "### Result" if role == "tool" else f"## {role.capitalize()}"
-    for part in [{"text": content}] if isinstance(content, str) else content:
+    parts: list[Any] = [{"text": content}] if isinstance(content, str) else content
+    for part in parts:
         if "image_url" in part:
             yield f"![An image]({part['image_url']['url']})"
         else:

@@ -208,7 +208,8 @@ class RunState:
             case EndingNoted():
                 self.partial_text = event.partial_text
             case RunFinished():
-                self.finished, self.pending, self.phase = event, {}, RunPhase.TERMINAL
+                self.finished, self.phase = event, RunPhase.TERMINAL
+                self.pending, self.is_held_up = {}, False
 
     def _resolve(self, event: InteractionResolved) -> None:
         # Calls keep their order, so only an answer for the first lets anything go on.
