@@ -99,11 +99,13 @@ def test_a_choice_may_be_typed_in_full_width(agents):
 
 
 def test_resume_takes_edited_arguments_and_an_external_tools_output(agents):
-    (agents.folder / "parcels.py").write_text("from iris import tool\n@tool(external=True)\ndef locate(): ...\n")
+    (agents.folder / "parcels.py").write_text(
+        "from iris import tool\n@tool(external=True)\ndef locate(): ...\n"
+    )
     path = agents.declare(tools={"builtin": ["file.write"], "python": {"functions": ["parcels:locate"]}})
     agents.server.add([WRITE, call("locate")], "Done.")
     waiting = json.loads(iris("run", path, "go", "--run-id", "r", "--json").stdout)
-    write, locate = (["--interaction-id", one["interaction_id"]] for one in waiting["pending_interactions"])
+    write, locate = (["--interaction", one["interaction_id"]] for one in waiting["pending_interactions"])
     iris("resume", path, "r", *locate, "--output", "In Oslo.")
     assert "JSON" in iris("resume", path, "r", *write, "--arguments", "{").stderr
     done = iris("resume", path, "r", *write, "--arguments", '{"file_path": "a", "content": "我的"}')

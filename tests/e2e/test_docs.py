@@ -32,6 +32,7 @@ NEEDS = {
 # After these, the model answers every request with text.
 FIRST_REPLIES = {
     "README.md": [call("write_file", file_path="haiku.txt", content="Five, seven, then five.")],
+    "applications.md": [call("my_orders"), '{"orders": [7]}'],
     "commands.md": [call("exec_command", command="ls")],
     "hooks.md": [call("write_file", file_path="drafts/hello.txt", content="Hello.")],
     "mcp.md": [call("mcp__time__get_current_time", timezone="Asia/Tokyo")],

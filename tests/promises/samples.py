@@ -13,6 +13,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from iris.harness import ToolOutput
+
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from PIL import Image
@@ -132,6 +134,17 @@ async def live_through_everything():
             Approve(always=True),
         )
         await runner.withdraw_grants(chat)
+        await runner.import_messages("moved", [{"role": "user", "content": "Earlier."}], owner="bo")
+        result = await run(
+            "Pay twice.",
+            [call("pay"), call("locate"), call("pay")],
+            "[1]",
+            session_id="moved",
+            external_tools=[{"name": "locate", "description": "Finds it.", "parameters": {"type": "object"}}],
+            output_type=list[int],
+        )
+        for response in (Approve(arguments={}), ToolOutput("In Oslo."), Reject()):
+            result = await answer(runner, result, response)
         await run("Fail.", IrisModelError("Refused."))
         await runner.cancel((await run("Cancel.", call("pay"))).run.run_id, reason="Not now.")
 

@@ -11,7 +11,10 @@ from iris.exceptions import IrisInputError, IrisRunStateError
 from support.command_line import iris
 
 Image.new("RGB", (2, 2)).save(_png := io.BytesIO(), "PNG")
-IMAGE = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{b64encode(_png.getvalue()).decode()}"}}
+IMAGE = {
+    "type": "image_url",
+    "image_url": {"url": f"data:image/png;base64,{b64encode(_png.getvalue()).decode()}"},
+}
 CALL = {"id": "call_1", "type": "function", "function": {"name": "find", "arguments": '{"order": 7}'}}
 HISTORY = [
     {"role": "user", "content": [{"type": "text", "text": "我的订单呢？"}, IMAGE]},

@@ -49,7 +49,8 @@ def test_an_error_names_the_file_that_has_it(write, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("extends", "cause"), [("other.yaml", "circle"), ("none.yaml", r"none\.yaml"), ("[a, b]", "one YAML file")]
+    ("extends", "cause"),
+    [("other.yaml", "circle"), ("none.yaml", r"none\.yaml"), ("[a, b]", "one YAML file")],
 )
 def test_a_wrong_extends_is_an_error(write, extends, cause):
     write("", "other.yaml", "agent.yaml")
@@ -65,13 +66,13 @@ def test_variables_fill_values_but_not_prose_or_commands(write, monkeypatch, tmp
     config = load_agent_config(
         write(
             "name: ${NAME}\nsystem: Say ${NAME}.\n"
-            "model:\n  name: ${MODEL}\n  extra_body:\n    tag: $${NAME} ${UNSET:-plain}\n"
+            "model:\n  name: ${MODEL}\n  metadata:\n    tag: $${NAME} ${UNSET:-plain}\n"
             "limits:\n  max_model_steps: ${STEPS}\n"
             "hooks:\n- {name: h, event: run.started, handler: {type: command, command: 'echo ${UNSET}'}}\n"
         )
     )
     assert (config.name, config.system, config.limits.max_model_steps) == ("007: {x}", "Say ${NAME}.", 7)
-    assert (config.model.name, config.model.extra_body) == ("gpt-5.4", {"tag": "${NAME} plain"})
+    assert (config.model.name, config.model.metadata) == ("gpt-5.4", {"tag": "${NAME} plain"})
     assert config.hooks[0].handler.command == "echo ${UNSET}"
 
 
@@ -82,7 +83,7 @@ def test_an_unset_or_malformed_variable_is_an_error_with_its_line(write, tmp_pat
 
 
 def test_describe_gives_each_values_file_or_variable_and_no_credential(write):
-    path = write("model:\n  name: ${MODEL}\n  extra_body:\n    tenant: ${SHOP_TOKEN}\n")
+    path = write("model:\n  name: ${MODEL}\n  metadata:\n    tenant: ${SHOP_TOKEN}\n")
     variables = {"MODEL": "gpt-5.4", "SHOP_TOKEN": "tok-0123456789abcdef"}
     shown = iris("describe", path, **variables).stdout
     line_of = {line.split()[0]: line for line in shown.splitlines() if line.strip()}

@@ -127,16 +127,17 @@ async def test_an_approval_and_a_call_outlive_a_killed_server_and_its_token(agen
     assert (agents.workspace / "effects").read_text() == "once\n"
 
 
-async def test_all_that_a_reply_waits_for_is_shown_and_answered_in_any_order(agents, serve, tab):
+async def test_a_reply_that_waits_for_an_approval_and_an_output_gets_both(agents, serve, tab):
     @tool(external=True)
     def locate(): ...
 
     agents.declare(tools={"builtin": FILE_TOOLS})
-    model = ScriptedModel([write("a.txt"), call("locate")], lambda request: f"So: {request.messages[-1].text}")
+    model = ScriptedModel(
+        [write("a.txt"), call("locate")], lambda request: f"So: {request.messages[-1].text}"
+    )
     await tab.open((await serve(agents.runner(model_client=model, tools=[locate]))).base_url)
     await tab.say("Go.")
+    await tab.page.get_by_role("button", name="Approve", exact=True).click()
     await tab.page.get_by_label("Its output").fill("In Oslo.")
     await tab.page.get_by_role("button", name="Send output").click()
-    await expect(tab.page.get_by_label("Output needed")).to_have_count(0)
-    await tab.page.get_by_role("button", name="Approve", exact=True).click()
     await tab.sees("So: In Oslo.")

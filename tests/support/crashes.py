@@ -89,7 +89,9 @@ class World:
 
 def agree(pending):
     edited = Approve(arguments={"euros": 150})
-    return {"permission": edited, "question": Answer("Savings."), "external": ToolOutput("Here.")}[pending.kind]
+    return {"permission": edited, "question": Answer("Savings."), "external": ToolOutput("Here.")}[
+        pending.kind
+    ]
 
 
 def check_run(events, effects, *, retried=()):

@@ -101,7 +101,9 @@ async def test_an_edit_passes_the_hooks(desk, paid):
     def cap(given):
         return {"deny_reason": "Too much."} if given.arguments["amount"] > 1000 else None
 
-    runner = desk(call("refund", amount=500), "No.", hooks=[Hook(name="cap", event="tool.before", handler=cap)])
+    runner = desk(
+        call("refund", amount=500), "No.", hooks=[Hook(name="cap", event="tool.before", handler=cap)]
+    )
     done = await answer(runner, await runner.start("Go."), Approve(arguments={"amount": 5000}))
     assert not paid and "Too much." in (await texts(runner, done))[0]
 
@@ -110,7 +112,9 @@ async def test_an_edit_cannot_leave_the_workspace(agents):
     agents.declare(tools={"builtin": ["file.write"]})
     runner = agents.runner(call("write_file", file_path="a", content="x"))
     with pytest.raises(IrisInputError, match="workspace"):
-        await answer(runner, await runner.start("Go."), Approve(arguments={"file_path": "../a", "content": ""}))
+        await answer(
+            runner, await runner.start("Go."), Approve(arguments={"file_path": "../a", "content": ""})
+        )
     assert not (agents.folder / "a").exists()
 
 

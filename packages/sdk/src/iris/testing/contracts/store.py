@@ -116,6 +116,11 @@ class StoreContract:
         assert not await store.read("other")
         assert await store.find_run("r") == _run("r")
 
+    async def test_a_query_for_an_owner_misses_none_of_their_runs(self, store: Store) -> None:
+        theirs = _run("b").model_copy(update={"summary": '{"owner":"艾达"}'.encode()})
+        await store.append(_append("s", 0, runs=(_run("a"), theirs)))
+        assert theirs in await store.list_runs(RunQuery(owner="艾达"))
+
     async def test_lists_runs_newest_first_with_filters_and_pages(self, store: Store) -> None:
         await store.append(_append("s", 0, runs=(_run("a"),)))
         await store.append(_append("t", 0, runs=(_run("b", "t", hour=1),)))

@@ -1,0 +1,3 @@
+extends: agent.yaml
+session:
+  backend: postgres
