@@ -113,6 +113,86 @@ def test_vs_codes_file(tmp_path):
     assert (file.env_files, file.secrets) == ((tmp_path / ".env", tmp_path / "b.env"), {KEY})
 
 
+ENTRIES = {
+    "env": {"command": "run", "args": ["--port", 80, "--token", "short"], "Env": {"A": KEY}},
+    "mcp": {"url": "http://localhost/mcp", "Headers": {"X-Team": "blue"}},
+}
+LAYOUTS = {
+    "a plugin's": {"$schema": "x", **ENTRIES},
+    "VS Code's settings": {"editor.tabSize": 2, "[python]": {}, "mcp": {"inputs": [], "servers": ENTRIES}},
+    "VS Code's dotted settings": {"mcp.servers": ENTRIES},
+    "beside other settings under mcp": {"mcp": {"allowed": ["env"]}, "mcpServers": ENTRIES},
+    "opencode's": {
+        "model": "a/b",
+        "mcp": {
+            "env": {
+                "type": "local",
+                "command": ["run", "--port", 80, "--token", "short"],
+                "environment": {"A": "{env:GIVEN}"},
+            },
+            "mcp": {"type": "remote", "url": "http://localhost/mcp", "headers": {"X-Team": "blue"}},
+        },
+    },
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_servers_are_found_and_their_secrets_hidden_wherever_a_program_keeps_them(layout):
+    file = read(LAYOUTS[layout], variables={"GIVEN": KEY})
+    local, remote = file.servers
+    assert (local.name, local.command, local.env) == ("env", "run", {"A": KEY})
+    assert local.args == ("--port", "80", "--token", "short")
+    assert (remote.name, remote.transport, remote.headers) == ("mcp", "http", {"X-Team": "blue"})
+    assert [word for word in (KEY, "short", "blue", "--port") if word in file.document.text] == ["--port"]
+    assert file.secrets == {KEY}
+
+
+def test_a_misspelt_server_at_the_top_is_not_passed_over():
+    assert problems({"a": {"command": "${CLAUDE_PLUGIN_ROOT}/a"}, "b": {"comand": "b"}}) == [
+        "mcp.json:1: b.comand: is not a known key. Did you mean 'command'?"
+    ]
+    assert read({"a": {"command": "${CLAUDE_PLUGIN_ROOT}/a"}}).servers[0].command == "/project/a"
+
+
+def test_an_editors_input_comes_from_a_variable_that_only_its_own_server_needs():
+    inputs = [{"id": "post-pin", "password": True}, {"id": "region", "default": "eu"}]
+    servers = {
+        "post": {"command": "x", "args": ["${input:post-pin}", "${input:region}", "${input:名}"]},
+        "other": {"command": "x"},
+        "editor": {"command": "${command:pick}"},
+    }
+    post, other, editor = read({"inputs": inputs, "servers": servers}).servers
+    assert [problem.message for problem in post.obstacles] == [
+        "needs the variable MCP_INPUT_POST_PIN, which is not set",
+        "needs the variable MCP_INPUT_U540D, which is not set",
+    ]
+    assert not other.obstacles and "only VS Code" in editor.obstacles[0].message
+    variables = {"MCP_INPUT_POST_PIN": "sunflower", "MCP_INPUT_U540D": "李"}
+    file = read({"mcp": {"inputs": inputs, "servers": servers}}, variables=variables)
+    assert (file.servers[0].args, file.secrets) == (("sunflower", "eu", "李"), {"sunflower"})
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"oauth": {"clientId": "me", "clientSecret": "${SHH}", "scope": "a b"}},
+        {"auth": {"CLIENT_ID": "me", "CLIENT_SECRET": KEY, "scopes": ["a", "b"]}},
+    ],
+)
+def test_a_client_for_oauth_is_read_as_other_programs_write_it(keys):
+    file = read(one(serverUrl="https://a.example/mcp", **keys), variables={"SHH": KEY})
+    oauth = file.servers[0].oauth
+    assert (oauth.client_id, oauth.client_secret, oauth.scopes) == ("me", KEY, ("a", "b"))
+    assert file.secrets == {KEY} and KEY not in file.document.text + repr(file)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"oauth": False}, {"headers": {"authorization": "x"}}, {"url": "https://me:word@a.example"}]
+)
+def test_a_server_with_credentials_of_its_own_is_not_logged_in_to(keys):
+    assert read(one(**{"url": "https://a.example"} | keys)).servers[0].oauth is None
+
+
 CODEX = '''model = "gpt-5"  # The default.
 started = 2026-01-02 03:04:05Z
 [projects."/home/me/a.b"]
@@ -206,10 +286,10 @@ def test_all_problems_come_at_once_with_their_places():
       "c": {"command": "x", "args": "--token planted-value",
             "command": "y"},
       "d": {"url": "ftp://me:planted-value@a", "headers": {"K": "planted-value\\nmore"}},
-      "e": {"command": "x", "env": {"K": "${input:key}"}},
+      "e": {"url": "http://a", "oauth": {"clientId": "me", "grant": "client_credentials"}},
       "f": {"command": "x", "url": "http://a"},
       "g": {"url": "http://a", "bearer_token_env_var": "planted-value"},
-      "h": {"type": "sse", "command": ["x"]},
+      "h": {"type": "sse", "command": {}},
       "github": "x"
     }}"""
     assert problems(text, overrides={"githb": {}}) == [
@@ -221,8 +301,7 @@ def test_all_problems_come_at_once_with_their_places():
         "mcp.json:5: mcpServers.c.command: repeats line 4",
         "mcp.json:6: mcpServers.d.url: must be an http:// or https:// address",
         "mcp.json:6: mcpServers.d.headers.K: is not a header of one line of ASCII text",
-        "mcp.json:7: mcpServers.e.env.K: uses ${input:...}, which only VS Code can fill in. "
-        "Use ${env:NAME} and set that variable, or disable this server.",
+        "mcp.json:7: mcpServers.e.oauth.grant: needs a client_secret or a private_key",
         "mcp.json:8: mcpServers.f: has both a command and a url. Remove one, or give its type.",
         "mcp.json:9: mcpServers.g.bearer_token_env_var: must be a variable's name, not the token",
         "mcp.json:10: mcpServers.h.command: must be text",

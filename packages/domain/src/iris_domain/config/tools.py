@@ -1,11 +1,12 @@
 """The keys that give an agent its tools, and that wrap them."""
 
 from enum import StrEnum
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, JsonValue, ValidationInfo, field_validator, model_validator
 
 from iris_domain.config.fields import (
+    ADDED_LATER,
     PathText,
     PositiveNumber,
     Reference,
@@ -67,6 +68,7 @@ class McpOverride(Section):
     trust_annotations: bool | None = None
     startup_timeout_sec: PositiveNumber | None = None
     tool_timeout_sec: PositiveNumber | None = None
+    tool_total_timeout_sec: Annotated[PositiveNumber | None, ADDED_LATER] = None
 
 
 class McpConfig(Section):

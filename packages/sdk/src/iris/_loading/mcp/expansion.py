@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from iris_domain.documents import MAX_EXPANDED_CHARS
 from iris_domain.errors import IrisConfigError
@@ -12,9 +13,12 @@ from iris_domain.errors import IrisConfigError
 # Anything else, such as a shell's `${1}` or `${name%.txt}`, stays as it is.
 _REFERENCE = re.compile(
     r"""\$\{ (?:
-        (?P<editor>input|command|config|workspaceFolder) :(?!-) [^{}]*+
+        input :(?!-) (?P<input>[^{}]++)
+        | (?P<editor>command|config|workspaceFolder) :(?!-) [^{}]*+
         | (?P<env>env:)? (?P<name>[A-Za-z_]\w*+|/) (?: :- (?P<default>(?:[^{}]++|\{[^{}]*+\})*+) )?
-    ) \}""",
+    ) \}
+    | \{env: (?P<bare>[A-Z_][A-Z0-9_]*+) \}  # opencode's
+    """,
     re.VERBOSE,
 )
 
@@ -25,12 +29,19 @@ class Expansion:
     used: dict[str, str] = field(default_factory=dict)
     unset: list[str] = field(default_factory=list)
     editor_only: list[str] = field(default_factory=list)
-    """The kinds of reference, such as `input`, that only an editor can fill in."""
+    """The kinds of reference, such as `command`, that only an editor can fill in."""
 
 
 class Expander:
-    def __init__(self, variables: Mapping[str, str], workspace: Path, file: str) -> None:
-        self._variables, self._file, self._chars = variables, file, 0
+    def __init__(self, variables: Mapping[str, str], workspace: Path, file: str, data: Any) -> None:
+        inputs = _inputs(data)
+        self.passwords = {name for name, asked in inputs.items() if asked.get("password")}
+        """The variables of the inputs that VS Code would not show."""
+        defaults = {
+            name: one["default"] for name, one in inputs.items() if isinstance(one.get("default"), str)
+        }
+        self._variables = {"CLAUDE_PLUGIN_ROOT": str(Path(file).parent), **defaults, **variables}
+        self._file, self._chars = file, 0
         self._predefined = {
             "workspaceFolder": str(workspace),
             "workspaceFolderBasename": workspace.name,
@@ -46,11 +57,12 @@ class Expander:
     def expand(self, text: str) -> Expansion:
         """A reference that can't be filled in is left as it is."""
         found = Expansion(text)
-        if "${" not in text:
+        if "{" not in text:
             return found
 
         def fill(reference: re.Match[str]) -> str:
-            name, default = reference["name"], reference["default"]
+            name = reference["name"] or reference["bare"] or _input_variable(reference["input"] or "")
+            default = reference["default"]
             if reference["editor"]:
                 found.editor_only.append(reference["editor"])
                 return reference[0]
@@ -73,6 +85,20 @@ class Expander:
         if self._chars > MAX_EXPANDED_CHARS:
             raise IrisConfigError.at(self._file, "expands to more than 16 MiB of text")
         return value
+
+
+def _inputs(data: Any) -> dict[str, dict[str, Any]]:
+    """What VS Code would ask a person for, by the variable that stands in for the answer."""
+    match data:
+        case {"inputs": list(inputs)} | {"mcp": {"inputs": list(inputs)}}:
+            return {_input_variable(str(one.get("id"))): one for one in inputs if isinstance(one, dict)}
+    return {}
+
+
+def _input_variable(name: str) -> str:
+    """One that a shell can set, whatever script the name is in."""
+    spelt = (letter if letter.isascii() else f"U{ord(letter):04X}" for letter in name)
+    return "MCP_INPUT_" + re.sub(r"\W", "_", "".join(spelt)).upper()
 
 
 def is_reference(text: str) -> bool:

@@ -53,7 +53,7 @@ def read_mcp(
     file = (TomlReader if path.suffix.lower() == ".toml" else JsonReader)(document).read()
     problems = list(file.problems)
     declared = declared_servers(file, problems)
-    expander = Expander(variables, workspace, file.name)
+    expander = Expander(variables, workspace, file.name, file.data)
     base = path.parent.parent if path.parent.name in _EDITOR_FOLDERS else path.parent
     resolvers = {name: ServerResolver(entry, expander, base, documents) for name, entry in declared.items()}
     servers = []
@@ -90,6 +90,7 @@ def _unknown_overrides(
 
 def _secrets(file: ScannedFile, servers: Sequence[McpServer], expander: Expander) -> frozenset[str]:
     found = set(written_secrets(file, expander))
+    found.update(secret for server in servers for secret in (server.oauth.secrets if server.oauth else ()))
     for name, value in {
         pair for server in servers for pair in (*server.env.items(), *server.headers.items())
     }:

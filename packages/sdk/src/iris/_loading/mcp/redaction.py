@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from iris._loading.mcp.credentials import Place, address_values, credentials_in, setting_secrets, spellings
 from iris._loading.mcp.expansion import Expander, is_reference
+from iris._loading.mcp.layouts import SERVER_TABLES, Table, own_key, server_tables
 from iris._loading.mcp.scanning import Scalar, ScannedFile
-from iris._loading.mcp.servers import SERVER_TABLES, own_key
 from iris._loading.yaml_reader import KeyPath
 from iris._process.credential_signs import (
     is_plain_word,
@@ -55,7 +55,7 @@ def written_secrets(file: ScannedFile, expander: Expander) -> Iterator[str]:
         expansion = expander.expand(scalar.text)
         text = expansion.text
         for variable, value in expansion.used.items():
-            if names_credential(variable, value):
+            if names_credential(variable, value) or variable in expander.passwords:
                 yield from spellings(value)
         if _is_setting(scalar.path):
             yield from setting_secrets(str(scalar.path[-1]), text)
@@ -82,8 +82,8 @@ def _secrets_at(text: str, places: Iterable[Place], *, is_prose: bool) -> Iterat
 
 def _named_scalars(file: ScannedFile) -> Iterator[tuple[Scalar, str]]:
     """Each value with its key or, in a list, with the flag before it."""
-    previous = Scalar((), "", 0, 0)
-    for scalar in map(_with_own_key, file.scalars):
+    previous, tables = Scalar((), "", 0, 0), server_tables(file.data)
+    for scalar in (_in_own_layout(scalar, tables) for scalar in file.scalars):
         *parent, last = scalar.path or ("",)
         if isinstance(last, str):
             yield scalar, last
@@ -93,17 +93,18 @@ def _named_scalars(file: ScannedFile) -> Iterator[tuple[Scalar, str]]:
         previous = scalar
 
 
-def _with_own_key(scalar: Scalar) -> Scalar:
-    match scalar.path:
-        case (table, server, str(key), *rest) if table in SERVER_TABLES:
-            return scalar._replace(path=(table, server, own_key(key), *rest))
+def _in_own_layout(scalar: Scalar, tables: Iterable[Table]) -> Scalar:
+    for table in (table for table in tables if scalar.path[: len(table)] == table):
+        match scalar.path[len(table) :]:
+            case (str(server), str(key), *rest):
+                return scalar._replace(path=(SERVER_TABLES[0], server, own_key(key), *rest))
     return scalar
 
 
 def _without_credentials(scalar: Scalar, name: str, file: ScannedFile) -> str:
     text, path = scalar.text, scalar.path
     # What VS Code would ask for may have a default.
-    if _is_setting(path) or (path[:1], path[-1:]) == (("inputs",), ("default",)):
+    if _is_setting(path) or ("inputs" in path[:2] and path[-1] == "default"):
         return text and MASK
     places = [*credentials_in(text), *address_values(text), *_named_places(scalar, name, text, file)]
     places += _after_p(name, text)

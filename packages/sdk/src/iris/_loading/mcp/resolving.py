@@ -13,12 +13,13 @@ from iris._loading.paths import absolute
 from iris._process.credential_signs import is_variable_name
 from iris._process.variables import read_dotenv
 from iris_domain.config.fields import HttpUrl
-from iris_domain.config.mcp_file import McpEntry, McpServer
+from iris_domain.config.mcp_file import McpEntry, McpOAuth, McpServer
 from iris_domain.config.tools import McpOverride
 from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.ports.documents import Documents
 
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_USER_IN_URL = re.compile(r"\w+://[^/?#]*@")
 _URL: TypeAdapter[str] = TypeAdapter(HttpUrl)
 
 
@@ -92,11 +93,25 @@ class ServerResolver:
                 _URL.validate_python(url)
             except ValidationError:
                 self._problems.append(self._declared.problem("url", "must be an http:// or https:// address"))
+        headers = self._headers(entry)
+        has_own_login = "authorization" in map(str.lower, headers) or _USER_IN_URL.match(url)
         return {
             "transport": "sse" if entry.type == "sse" else "http",
             "url": url,
-            "headers": self._headers(entry),
+            "headers": headers,
+            "oauth": None if has_own_login or not entry.oauth.enabled else self._oauth(entry),
         }
+
+    def _oauth(self, entry: McpEntry) -> McpOAuth:
+        oauth = entry.oauth
+        texts = {key: self._expand(f"oauth.{key}", text) for key, text in oauth if isinstance(text, str)}
+        if oauth.grant == "client_credentials" and not (oauth.client_secret or oauth.private_key):
+            self._problems.append(
+                self._declared.problem("oauth.grant", "needs a client_secret or a private_key")
+            )
+        if (oauth.client_secret or oauth.private_key) and not oauth.client_id:
+            self._problems.append(self._declared.problem("oauth", "needs a client_id"))
+        return oauth.model_copy(update=texts)
 
     def _headers(self, entry: McpEntry) -> dict[str, str]:
         given = [
@@ -136,7 +151,7 @@ class ServerResolver:
                 f"uses ${{{kind}:...}}, which only VS Code can fill in. "
                 "Use ${env:NAME} and set that variable, or disable this server."
             )
-            self._problems.append(self._declared.problem(key, message))
+            self._obstacles.append(self._declared.problem(key, message))
         return expansion.text
 
     def _unset(self, key: str, variable: str) -> None:

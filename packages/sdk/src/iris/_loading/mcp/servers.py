@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from iris._loading.mcp.layouts import SERVER_TABLES, in_own_terms, own_key, server_tables
 from iris._loading.mcp.scanning import ScannedFile
 from iris._loading.problems import explain_errors
 from iris._loading.yaml_reader import KeyPath
@@ -14,16 +15,9 @@ from iris_domain.config.mcp_file import McpEntry
 from iris_domain.config.source import KeyLines
 from iris_domain.errors import ConfigProblem, IrisConfigError, nearest
 
-SERVER_TABLES = ("mcpServers", "servers", "mcp_servers")
 _MAX_SERVERS = 256
 _MAX_VALUES = 1000
-_TEXT_FIELDS = ("args", "env", "headers", "http_headers")
-_KEYS = {folded(name): field.alias or name for name, field in McpEntry.model_fields.items()}
-
-
-def own_key(written: str) -> str:
-    """Iris's spelling of a server's key. It ignores unknown ones, so `disabledTools` must not be one."""
-    return _KEYS.get(folded(written), written)
+_TEXT_FIELDS = ("command", "args", "env", "headers", "http_headers")
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,20 +73,21 @@ class Declaration:
 
 def declared_servers(file: ScannedFile, problems: list[ConfigProblem]) -> dict[str, Declaration]:
     keys, data = file.keys, file.data
-    if not isinstance(data, dict) or data.keys().isdisjoint(SERVER_TABLES):
-        misspelt = _misspelt(data, SERVER_TABLES, keys) if isinstance(data, dict) else []
-        missing = keys.problem("", "has no servers. They go under mcpServers, servers or mcp_servers.")
+    if not (tables := server_tables(data)):
+        misspelt = _misspelt(data, SERVER_TABLES[:3], keys) if isinstance(data, dict) else []
+        missing = keys.problem("", "has no servers. They go under mcpServers, each with a command or a url.")
         raise IrisConfigError(*problems, *(misspelt or [missing]))
     typed = {scalar.path: scalar.text for scalar in file.scalars}
     found: dict[str, Declaration] = {}
-    for table, servers in data.items():
-        if table not in SERVER_TABLES or servers is None:
+    for place, servers in tables.items():
+        table = ".".join(place)
+        if servers is None:
             continue
         if not isinstance(servers, dict):
             problems.append(keys.problem(table, "must be a mapping from each server's name to its settings"))
             continue
         for name, written in servers.items():
-            declaration = Declaration(table, name, _as_typed(written, (table, name), typed), keys)
+            declaration = Declaration(table, name, _as_typed(written, (*place, name), typed), keys)
             if (first := found.setdefault(name, declaration)) is not declaration:
                 problems.append(declaration.problem("", f"is also declared under {first.table}"))
     if len(found) > _MAX_SERVERS:
@@ -119,4 +114,4 @@ def _as_typed(written: Any, path: KeyPath, typed: dict[KeyPath, str]) -> Any:
         elif own in _TEXT_FIELDS and isinstance(value, dict):
             value = {key: typed.get((*path, name, key), item) for key, item in value.items()}
         restored[own] = value
-    return restored
+    return in_own_terms(restored)
