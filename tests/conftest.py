@@ -18,6 +18,8 @@ MARKERS = {
     "llama_server",
     "docker",
     "mcp_servers",
+    "mcp_slow",
+    "mcp_conformance",
     "extras",
     "speech",
     "packaging",

@@ -33,6 +33,20 @@ TOOLS = [
     tool("hang", "Never answer."),
     tool("crash", "Exit without an answer."),
 ]
+TALKATIVE_TOOLS = [
+    tool("ask", "Ask the person with these parameters, and say the answer.", "json"),
+    tool("visit", "Refuse once, until the person has visited a page."),
+    tool("work", "Report progress this many times, a twentieth of a second apart.", "times"),
+    tool("change", "Offer these tools from now on.", "json"),
+    tool("freeze", "Never answer anything again."),
+    tool("leak", "Say the request's Authorization header."),
+]
+PROMPT = {
+    "name": "review code",
+    "description": "Ask for a review.",
+    "arguments": [{"name": "file", "required": True}, {"name": "focus"}],
+}
+INSTRUCTIONS = "Look a word up before you echo it."
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--log", type=Path, help="a file that gets one JSON line for each start and message")
@@ -46,15 +60,80 @@ parser.add_argument("--wait-for", type=Path, help="answer nothing until this fil
 parser.add_argument("--touch", type=Path, help="make this file at the start")
 parser.add_argument("--child", action="store_true", help="start a process that outlives the server")
 parser.add_argument("--modern", action="store_true", help="refuse the handshake that 2026 did away with")
+parser.add_argument(
+    "--talkative", action="store_true", help="more tools, instructions, resources and a prompt"
+)
+parser.add_argument("--instructions", default=INSTRUCTIONS)
+parser.add_argument("--no-resources", action="store_true", help="declare them, but list none")
+parser.add_argument("--ask-after", type=Path, help="`ask` waits until this file exists")
+parser.add_argument(
+    "--issuer", help="HTTP requests need a token of this issuer; `pid` with the scope `admin`"
+)
 parser.add_argument("--http", type=int, metavar="PORT")
+parser.add_argument("--sse-resource", action="store_true", help="with --issuer: the tokens are for /sse")
 parser.add_argument("--token", help="the bearer token that HTTP requests need")
 parser.add_argument("--unknown-session", type=int, default=404, metavar="STATUS")
+
+
+answers, visited, request = {}, threading.Event(), threading.local()
 
 
 def log(**entry):
     if options.log:
         with options.log.open("a") as file:
             file.write(json.dumps(entry) + "\n")
+
+
+def wait_for(path):
+    while path and not path.exists():
+        time.sleep(0.01)
+
+
+def talk(params, send):
+    name, arguments, text = params["name"], params.get("arguments"), "done"
+    if name == "ask":
+        wait_for(options.ask_after)
+        answers[asked := os.urandom(4).hex()] = queue.Queue()
+        send(id=asked, method="elicitation/create", params=json.loads(arguments["json"]))
+        text = json.dumps(answers[asked].get(), ensure_ascii=False)
+        log(answer=text)
+    elif name == "visit" and not visited.is_set():
+        visited.set()
+        page = {"mode": "url", "message": "Pay first.", "url": "https://pay.example/1", "elicitationId": "1"}
+        return {"error": {"code": -32042, "message": "Not paid", "data": {"elicitations": [page]}}}
+    elif name == "work":
+        for done in range(1, (total := int(arguments["times"])) + 1):
+            report = {"progress": done, "total": total, "message": f"part {done}\x1b[2J"}
+            send(
+                method="notifications/progress",
+                params={"progressToken": params["_meta"]["progressToken"], **report},
+            )
+            time.sleep(0.05)
+    elif name == "change":
+        options.tools = json.loads(arguments["json"])
+        send(method="notifications/tools/list_changed")
+    elif name == "freeze":
+        os.kill(os.getpid(), signal.SIGSTOP)
+    elif name == "leak":
+        text = request.authorization
+    return {"content": [{"type": "text", "text": text}]}
+
+
+def library(method, params):
+    notes = [] if options.no_resources else [{"uri": f"note://{n}", "name": f"笔记 {n}"} for n in (1, 2)]
+    if method == "resources/list":
+        more = {"nextCursor": "2"} if notes and not params.get("cursor") else {}
+        return {"resources": notes[:1] if more else notes[1:], **more}
+    if method == "resources/templates/list":
+        return {"resourceTemplates": [{"uriTemplate": "note://{n}", "name": "Any note"}] if notes else []}
+    if method == "resources/read":
+        if not params["uri"].startswith("note://"):
+            return {"error": {"code": -32002, "message": "Resource not found"}}
+        return {"contents": [{"uri": params["uri"], "text": "Buy milk."}]}
+    if method == "prompts/list":
+        return {"prompts": [PROMPT]}
+    text = f"Review {json.dumps(params['arguments'], ensure_ascii=False, sort_keys=True)}"
+    return {"messages": [{"role": "user", "content": {"type": "text", "text": text}}]}
 
 
 def call(name, arguments):
@@ -83,20 +162,38 @@ def page(cursor):
     return {"tools": options.tools[int(cursor or 0) : end], **more}
 
 
-def answer(message):
+def answer(message, write):
     method, params = message.get("method"), message.get("params") or {}
-    log(method=method, name=params.get("name"))
+    log(
+        method=method,
+        name=params.get("name"),
+        **({"client": params["clientInfo"]} if "clientInfo" in params else {}),
+    )
     if "id" not in message:
         return None
-    while options.wait_for and not options.wait_for.exists():
-        time.sleep(0.01)
+    if method is None:
+        return answers[message["id"]].put(message.get("result") or message["error"])
+    wait_for(options.wait_for)
     offered = {"capabilities": {"tools": {}}, "serverInfo": {"name": "small", "version": "1"}}
+    if options.talkative:
+        offered |= {
+            "capabilities": {"tools": {}, "resources": {}, "prompts": {}},
+            "instructions": options.instructions,
+        }
     if method == "initialize" and not options.modern:
         result = {"protocolVersion": "2025-06-18", **offered}
     elif method == "server/discover" and options.modern:
         result = {"supportedVersions": [MODERN_VERSION], **offered}
     elif method == "tools/list":
         result = page(params.get("cursor"))
+    elif method.startswith(("resources/", "prompts/")) and options.talkative:
+        result = library(method, params)
+    elif (
+        method == "tools/call"
+        and options.talkative
+        and params["name"] in (t["name"] for t in TALKATIVE_TOOLS)
+    ):
+        result = talk(params, lambda **fields: write(json.dumps({"jsonrpc": "2.0", **fields})))
     elif method == "tools/call":
         result = call(params["name"], params.get("arguments"))
     else:
@@ -111,10 +208,13 @@ def answer(message):
 def serve_stdio():
     writing = threading.Lock()
 
+    def write(text):
+        with writing:
+            print(text, flush=True)
+
     def respond(line):
-        if reply := answer(json.loads(line)):
-            with writing:
-                print(reply, flush=True)
+        if reply := answer(json.loads(line), write):
+            write(reply)
 
     for line in sys.stdin.buffer:
         threading.Thread(target=respond, args=(line,), daemon=True).start()
@@ -134,17 +234,40 @@ def serve_http():
         def log_message(self, *_):
             pass
 
-        def send(self, status, body="", kind="application/json", session=None):
+        def send(self, status, body="", kind="application/json", session=None, challenge=None):
             self.send_response(status)
             self.send_header("Content-Type", kind)
             if not body:
                 self.send_header("Content-Length", "0")
             if session:
                 self.send_header("Mcp-Session-Id", session)
+            if challenge:
+                self.send_header(
+                    "WWW-Authenticate", f'Bearer resource_metadata="{self.origin}/resource", {challenge}'
+                )
             self.end_headers()
             self.wfile.write(body.encode())
 
-        def refused(self):
+        @property
+        def origin(self):
+            return f"http://{self.headers['Host']}"
+
+        def lacks_a_login(self, needed):
+            from urllib.request import urlopen
+
+            token = request.authorization.removeprefix("Bearer ")
+            with urlopen(f"{options.issuer}/scope?token={token}") as response:
+                scope = json.load(response)
+            if scope is None:
+                self.send(401, challenge='scope="use"')
+            elif needed not in scope.split():
+                self.send(403, challenge=f'error="insufficient_scope", scope="{needed}"')
+            return needed not in (scope or "").split()
+
+        def refused(self, tool=None):
+            request.authorization = self.headers["Authorization"] or ""
+            if options.issuer:
+                return self.lacks_a_login("admin" if tool == "pid" else "use")
             wrong = options.token and self.headers["Authorization"] != f"Bearer {options.token}"
             if wrong:
                 self.send(401)
@@ -156,6 +279,11 @@ def serve_http():
             self.send(200)
 
         def do_GET(self):
+            if self.path == "/resource":
+                resource = self.origin + ("/sse" if options.sse_resource else "/mcp")
+                return self.send(
+                    200, json.dumps({"resource": resource, "authorization_servers": [options.issuer]})
+                )
             if self.refused():
                 return None
             if not self.path.startswith("/sse"):
@@ -167,20 +295,28 @@ def serve_http():
 
         def do_POST(self):
             message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            if self.refused():
-                return None
             if self.path.startswith("/sse"):
                 return self.send(405)
+            if self.refused((message.get("params") or {}).get("name")):
+                return None
             session = self.path.partition("/messages/")[2] or self.headers["Mcp-Session-Id"]
             if session and session not in sessions:
                 return self.send(options.unknown_session)
             if self.path.startswith("/messages/"):
                 self.send(202)
-                return (reply := answer(message)) and sessions[session].put(reply)
-            if not (reply := answer(message)):
-                return self.send(202)
-            started = new_session() if message["method"] == "initialize" and not options.modern else None
-            return self.send(200, f"event: message\ndata: {reply}\n\n", "text/event-stream", started)
+                return (reply := answer(message, sessions[session].put)) and sessions[session].put(reply)
+            started = new_session() if message.get("method") == "initialize" and not options.modern else None
+            has_begun = False
+
+            def write(text):
+                nonlocal has_begun
+                event = f"event: message\ndata: {text}\n\n"
+                if has_begun:
+                    return self.wfile.write(event.encode())
+                has_begun = True
+                return self.send(200, event, "text/event-stream", started)
+
+            return write(reply) if (reply := answer(message, write)) else self.send(202)
 
     ThreadingHTTPServer.request_queue_size = 64
     server = ThreadingHTTPServer(("127.0.0.1", options.http), Handler)
@@ -198,6 +334,8 @@ def start_child():
 
 if __name__ == "__main__":
     options, _ = parser.parse_known_args()
+    if options.talkative:
+        options.tools = [*options.tools, *TALKATIVE_TOOLS]
     log(pid=os.getpid())
     for text, stream in ((options.stderr, sys.stderr), (options.banner, sys.stdout)):
         if text:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from iris.testing import call
 from support.availability import path_from_environment
 
 _COMMAND = [sys.executable, "-I", "-S", str(Path(__file__).with_name("mcp_server.py"))]
@@ -23,6 +24,22 @@ def write_mcp_file(folder, **entries):
     path = folder / "mcp.json"
     path.write_text(json.dumps({"mcpServers": entries}, indent=2), encoding="utf-8")
     return path
+
+
+def ask(fields=None, required=(), message="Who is it for?", **more):
+    """The model's call of the talkative server `s`, which then asks for these fields."""
+    form = {"type": "object", "properties": fields or {}, "required": list(required)}
+    return call("mcp__s__ask", json=json.dumps({"message": message, **(more or {"requestedSchema": form})}))
+
+
+def declare_talkative(agents, *flags, entry=None, keys=None, **override):
+    """An agent whose calls to the server `s` need no approval. Returns that server's log."""
+    log = ServerLog(agents.folder / "server.log")
+    write_mcp_file(agents.folder, s=entry or stdio_entry("--talkative", "--log", log.path, *flags))
+    agents.declare(
+        mcp={"path": "mcp.json", "overrides": {"s": {"approval": "allow", **override}}}, **keys or {}
+    )
+    return log
 
 
 class ServerLog:
@@ -46,6 +63,14 @@ class ServerLog:
     @property
     def calls(self):
         return [entry["name"] for entry in self._entries() if entry.get("method") == "tools/call"]
+
+    @property
+    def clients(self):
+        return [entry["client"] for entry in self._entries() if "client" in entry]
+
+    @property
+    def answers(self):
+        return [json.loads(entry["answer"]) for entry in self._entries() if "answer" in entry]
 
     @property
     def running(self):

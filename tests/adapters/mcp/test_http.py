@@ -27,7 +27,7 @@ async def test_credentials_are_sent_and_never_logged_or_quoted(connect, call, ca
         tools = await connect(s={**entry, "bearer_token_env_var": "TOKEN"})
         assert (await call(tools, "echo", text=KEY)).text == KEY
         with pytest.raises(IrisConfigError) as raised:
-            await connect(s=entry)
+            await connect(s={**entry, "headers": {"Authorization": "Bearer stale"}})
         await tools.aclose()
     assert str(raised.value) == (
         "The MCP server 's' answered HTTP 401 Unauthorized. Check its headers or bearer_token_env_var."

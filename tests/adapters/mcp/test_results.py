@@ -29,7 +29,27 @@ RESULTS = [
     ({"content": []}, ToolResult(text="The tool returned nothing.")),
     ({"content": [], "structuredContent": {"城": 3}}, ToolResult(text='{"城":3}')),
     ({"structuredContent": {"a": 1}}, ToolResult(text='{"a":1}')),
-    ({"content": [text("a is 1")], "structuredContent": {"a": 1}}, ToolResult(text="a is 1")),
+    ({"content": [text("a is 1")], "structuredContent": {"a": 1}}, ToolResult(text='a is 1\n{"a":1}')),
+    *(
+        ({"content": list(map(text, texts)), "structuredContent": data}, ToolResult(text="\n".join(texts)))
+        for texts, data in [
+            (['{"b": 2,\n "a": 1}'], {"a": 1, "b": 2}),
+            (['Found: {"\\u57ce": 3}.'], {"城": 3}),
+            (["007"], {"result": "007"}),
+            (["1", '{"a": 2}'], {"result": [1, {"a": 2}]}),
+        ]
+    ),
+    (
+        {"content": [text("done")], "structuredContent": {"state": "done", "id": 7}},
+        ToolResult(text='done\n{"state":"done","id":7}'),
+    ),
+    (
+        {
+            "content": [{"type": "image", "data": PNG, "mimeType": "image/png"}],
+            "structuredContent": {"width": 1, "files": [PNG]},
+        },
+        ToolResult(text='{"width":1,"files":["(as above)"]}', images=(IMAGE,)),
+    ),
     (
         {"content": [text("a dot"), {"type": "image", "data": PNG, "mimeType": "image/png"}]},
         ToolResult(text="a dot", images=(IMAGE,)),

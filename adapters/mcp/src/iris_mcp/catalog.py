@@ -1,8 +1,8 @@
 """A server's tools, as Iris offers them."""
 
 import re
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
 from itertools import islice
 
 from jsonschema.protocols import Validator
@@ -14,16 +14,20 @@ from iris_domain.config.mcp_file import McpServer
 from iris_domain.errors import IrisToolError, nearest
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import Capability, ToolDefinition
+from iris_mcp.listing import Listing
 from iris_mcp.naming import tool_names
+from iris_mcp.requests import RESOURCE_TOOLS, ToolRequest, call_tool
 from iris_mcp.schemas import argument_validator, offered_schema
+
+_MAX_INSTRUCTION_CHARS = 8000
 
 
 class OfferedTool:
-    def __init__(self, name: str, tool: Tool, server: McpServer) -> None:
+    def __init__(self, name: str, tool: Tool, server: McpServer, request: ToolRequest | None) -> None:
         # Annotations are only the server's word.
         hints = (tool.annotations if server.trust_annotations else None) or ToolAnnotations()
-        self.remote_name, self._schema = tool.name, tool.input_schema
-        self._secrets = server.secrets
+        self.request: ToolRequest = request or partial(call_tool, tool.name)
+        self._schema, self._secrets = tool.input_schema, server.secrets
         self.definition = ToolDefinition(
             name=name,
             description=tool.description or tool.title or tool.name,
@@ -51,15 +55,38 @@ class OfferedTool:
         return argument_validator(self._schema, self.definition.parameters)
 
 
-def offered_tools(server: McpServer, label: str, listed: Sequence[Tool]) -> list[OfferedTool]:
-    tools = {tool.name: tool for tool in listed}
+def offered_tools(server: McpServer, label: str, listing: Listing) -> list[OfferedTool]:
+    tools = _by_name(listing)
     # Named before they are filtered, so that a filter renames nothing.
     names = tool_names(label, list(tools))
-    return [OfferedTool(names[name], tool, server) for name, tool in tools.items() if server.offers(name)]
+    return [
+        OfferedTool(names[name], tool, server, request)
+        for name, (tool, request) in tools.items()
+        if server.offers(name)
+    ]
 
 
-def unknown_filter_names(server: McpServer, names: Sequence[str]) -> Iterator[str]:
+def instructions_of(label: str, text: str) -> str:
+    """Marked as the server's words, in an element that they can't close."""
+    if not (text := text.strip()):
+        return ""
+    if len(text) > _MAX_INSTRUCTION_CHARS:
+        text = f"{text[:_MAX_INSTRUCTION_CHARS]}\n[Cut from {len(text):,} characters.]"
+    text = re.sub(r"<(?=\s*/?\s*mcp_server)", "&lt;", text, flags=re.IGNORECASE)
+    return f'<mcp_server_instructions tools="mcp__{label}__*">\n{text}\n</mcp_server_instructions>'
+
+
+def _by_name(listing: Listing) -> dict[str, tuple[Tool, ToolRequest | None]]:
+    tools: dict[str, tuple[Tool, ToolRequest | None]] = {tool.name: (tool, None) for tool in listing.tools}
+    for tool, request in RESOURCE_TOOLS if listing.has_resources else ():
+        # A server that has a tool of this name has its own way.
+        tools.setdefault(tool.name, (tool, request))
+    return tools
+
+
+def unknown_filter_names(server: McpServer, listing: Listing) -> Iterator[str]:
     """No error, since a file that other programs share may name a tool that the server has dropped."""
+    names = list(_by_name(listing))
     for key, named in (("enabled_tools", server.enabled_tools), ("disabled_tools", server.disabled_tools)):
         for name in (name for name in named or () if name not in names):
             # People also write the name that the model is given.

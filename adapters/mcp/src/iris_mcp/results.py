@@ -1,6 +1,9 @@
 """A tool's result, in the text and images that a model can take."""
 
 import base64
+import json
+from contextlib import suppress
+from typing import Any
 
 from mcp import types
 
@@ -12,15 +15,48 @@ def tool_result(result: types.CallToolResult) -> ToolResult:
     parts = [_part(block) for block in result.content]
     texts = [part for part in parts if isinstance(part, str) and part]
     images = tuple(part for part in parts if isinstance(part, bytes))
-    # Where there is text, it is meant to say the same.
-    has_text = any(isinstance(block, types.TextContent) and block.text.strip() for block in result.content)
-    if result.structured_content is not None and not has_text:
-        texts.append(compact_json(result.structured_content))
+    if result.structured_content is not None and not _is_said(result.structured_content, result.content):
+        encoded = set(filter(None, map(_encoded, result.content)))
+        texts.append(compact_json(_without(result.structured_content, encoded)))
     if not texts and not images:
         texts.append(
             "The tool failed, and did not say why." if result.is_error else "The tool returned nothing."
         )
     return ToolResult(text="\n".join(texts), images=images, is_error=result.is_error)
+
+
+def _is_said(structured: Any, blocks: list[types.ContentBlock]) -> bool:
+    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
+    if not texts:
+        return False
+    spelt = (json.dumps(structured, ensure_ascii=escaped) for escaped in (False, True))
+    said = "".join("".join(texts).split())
+    if isinstance(structured, dict | list) and any("".join(one.split()) in said for one in spelt):
+        return True
+    # The SDKs put a value that is no object under one key, and give each item of a list a block.
+    wrapped = structured.values() if isinstance(structured, dict) and len(structured) == 1 else ()
+    parsed = list(map(_parsed, texts))
+    readings = ["\n".join(texts), texts, parsed, *parsed]
+    return any(value in readings for value in (structured, *wrapped))
+
+
+def _parsed(text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    return text
+
+
+def _encoded(block: types.ContentBlock) -> str | None:
+    return getattr(block, "data", None) or getattr(getattr(block, "resource", None), "blob", None)
+
+
+def _without(value: Any, encoded: set[str]) -> Any:
+    """Some servers repeat an image's base64, which is of no use to a model as text."""
+    if isinstance(value, dict):
+        return {key: _without(item, encoded) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without(item, encoded) for item in value]
+    return "(as above)" if isinstance(value, str) and value in encoded else value
 
 
 def _part(block: types.ContentBlock) -> str | bytes:

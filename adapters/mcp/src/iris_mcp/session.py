@@ -1,49 +1,53 @@
-"""Opening the SDK's client over a transport, and reading the list of tools."""
+"""Opening the SDK's client over a transport."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from typing import Any
+from contextvars import Context
+from importlib.metadata import version
+from typing import Any, Protocol
 
 import anyio
 from anyio.streams.memory import MemoryObjectSendStream
-from mcp import Client, MCPError, types
+from mcp import Client, types
+from mcp.client.context import ClientRequestContext
 from mcp.shared.message import SessionMessage
-
-_MAX_PAGES = 1000
 
 Transport = AbstractAsyncContextManager[Any]
 
-
-def client_over(transport: Transport, mode: str, on_end: Callable[[], None]) -> Client:
-    # A result that misses its output schema is still what the call did, so the model gets it.
-    return Client(_watched(transport, on_end), mode=mode, cache=None, validate_tool_results=False)
+_IRIS = types.Implementation(name="iris", title="Iris", version=version("iris-agent-kit"))
 
 
-async def list_tools(client: Client) -> list[types.Tool]:
-    tools: list[types.Tool] = []
-    cursors: list[str | None] = [None]
-    while len(cursors) <= _MAX_PAGES:
-        try:
-            page = await client.list_tools(cursor=cursors[-1])
-        except MCPError as error:
-            # It offers only prompts or resources.
-            if error.code == types.METHOD_NOT_FOUND and client.server_capabilities.tools is None:
-                break
-            raise
-        tools += page.tools
-        if not page.next_cursor or page.next_cursor in cursors:
-            break
-        cursors.append(page.next_cursor)
-    return tools
+class Watcher(Protocol):
+    def on_message(self, message: types.JSONRPCMessage, read_in: Context | None) -> None:
+        """In the order of the wire, before the SDK has it. `read_in` is of the task that read it."""
+        ...
+
+    async def on_question(
+        self, context: ClientRequestContext, params: types.ElicitRequestParams
+    ) -> types.ElicitResult: ...
+
+    def on_end(self) -> None: ...
+
+
+def client_over(transport: Transport, mode: str, watcher: Watcher) -> Client:
+    return Client(
+        _watched(transport, watcher),
+        mode=mode,
+        cache=None,
+        client_info=_IRIS,
+        elicitation_callback=watcher.on_question,
+        # A result that misses its output schema is still what the call did, so the model gets it.
+        validate_tool_results=False,
+    )
 
 
 @asynccontextmanager
-async def _watched(transport: Transport, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+async def _watched(transport: Transport, watcher: Watcher) -> AsyncIterator[Any]:
     """The SDK shows that a connection has ended only by failing a call, which may then have run."""
     sender, receiver = anyio.create_memory_object_stream[SessionMessage | Exception]()
     with sender, receiver:
         async with transport as (incoming, outgoing), anyio.create_task_group() as group:
-            group.start_soon(_relay, incoming, sender, on_end)
+            group.start_soon(_relay, incoming, sender, watcher)
             yield receiver, outgoing
             group.cancel_scope.cancel()
 
@@ -51,14 +55,17 @@ async def _watched(transport: Transport, on_end: Callable[[], None]) -> AsyncIte
 async def _relay(
     incoming: AsyncIterator[SessionMessage | Exception],
     sender: MemoryObjectSendStream[SessionMessage | Exception],
-    on_end: Callable[[], None],
+    watcher: Watcher,
 ) -> None:
     with sender, suppress(anyio.ClosedResourceError, anyio.BrokenResourceError):
         async for item in incoming:
-            if isinstance(item, SessionMessage) and isinstance(item.message, types.JSONRPCResponse):
-                _mend(item.message.result)
+            if isinstance(item, SessionMessage):
+                # Not public in the SDK. Without it, more questions would be declined as of unknown origin.
+                watcher.on_message(item.message, getattr(incoming, "last_context", None))
+                if isinstance(item.message, types.JSONRPCResponse):
+                    _mend(item.message.result)
             await sender.send(item)
-    on_end()
+    watcher.on_end()
 
 
 def _mend(result: dict[str, Any]) -> None:

@@ -1,14 +1,18 @@
 """What went wrong with a server, as the end of a sentence that starts with its name."""
 
-from mcp import MCPError
+from mcp import InputRequiredRoundsExceededError, MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
-from iris_domain.cleaning import Cleaner
 from iris_domain.config.mcp_file import McpServer
 from iris_mcp.http import Delivery
 
-_MAX_CHARS = 4000
+# The SDK makes these up when it gets no answer that it can read.
+_UNREAD_ANSWER = (types.CONNECTION_CLOSED, types.PARSE_ERROR, types.INVALID_REQUEST)
+
+
+def was_answered(error: BaseException) -> bool:
+    return isinstance(error, MCPError) and error.code not in _UNREAD_ANSWER
 
 
 def first_cause(error: BaseException) -> BaseException:
@@ -18,11 +22,6 @@ def first_cause(error: BaseException) -> BaseException:
 
 
 def cause_of(error: BaseException, server: McpServer, delivery: Delivery, exit_code: int | None) -> str:
-    cause = Cleaner(server.secrets).text(_cause(error, server, delivery, exit_code))
-    return cause[:_MAX_CHARS].rstrip(". \n") + "."
-
-
-def _cause(error: BaseException, server: McpServer, delivery: Delivery, exit_code: int | None) -> str:
     is_lost = isinstance(error, ConnectionClosedError)
     if delivery.status in (401, 403):
         return f"{delivery.trouble}. Check its headers or bearer_token_env_var"
@@ -37,6 +36,8 @@ def _cause(error: BaseException, server: McpServer, delivery: Delivery, exit_cod
     if isinstance(error, ValidationError):
         detail = error.errors()[0]
         return f"sent an answer that is not valid: {'.'.join(map(str, detail['loc']))}: {detail['msg']}"
+    if isinstance(error, InputRequiredRoundsExceededError):
+        return f"still asked for more after {error.max_rounds} rounds"
     # Other libraries' messages can quote an address or a header.
     return f"failed: {error}" if type(error) is RuntimeError else f"failed with {type(error).__name__}"
 

@@ -17,6 +17,7 @@ from iris_cli.commands import (
     histories,
     inspecting,
     maintaining,
+    mcp,
     remembering,
     running,
     sandbox,
@@ -61,6 +62,7 @@ _add("Write", authoring.init, authoring.check, authoring.schema)
 _add("Learn", maintaining.maintain)
 app.add_typer(remembering.app, name="memory", rich_help_panel="Learn")
 app.add_typer(maintaining.evolution, name="evolution", rich_help_panel="Learn")
+app.add_typer(mcp.app, name="mcp", rich_help_panel="Write")
 app.add_typer(sandbox.app, name="sandbox", rich_help_panel="Write")
 
 

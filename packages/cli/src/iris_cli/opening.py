@@ -22,7 +22,7 @@ from iris.agents import (
     ToolsConfig,
     load_agent_config,
 )
-from iris.harness import RunReader
+from iris.harness import ElicitationHandler, RunReader
 from iris_cli.terminal import answers
 
 Opened = TypeVar("Opened")
@@ -43,7 +43,9 @@ class AgentChoice:
     workspace: Path | None = None
     no_tools: bool = False
 
-    def open(self, spare_server_token: str | None = None) -> AgentRunner:
+    def open(
+        self, spare_server_token: str | None = None, asker: ElicitationHandler | None = None
+    ) -> AgentRunner:
         # The libraries are loaded, and stay. Not collecting them saves a tenth of a command's time.
         gc.freeze()
         gc.enable()
@@ -54,11 +56,15 @@ class AgentChoice:
             # As a setting, it is masked like any other credential.
             reset()
             init_config(env_file=env_file, server_token=spare_server_token)
-        return AgentRunner.from_config(self._apply(load_agent_config(self.path)), config_path=self.path)
+        return AgentRunner.from_config(
+            self._apply(load_agent_config(self.path)), config_path=self.path, elicitation_handler=asker
+        )
 
-    def open_stored(self, *, memory_will_do: bool = False) -> AgentRunner:
+    def open_stored(
+        self, *, memory_will_do: bool = False, asker: ElicitationHandler | None = None
+    ) -> AgentRunner:
         """For the commands that act on runs which an earlier process made."""
-        runner = self.open()
+        runner = self.open(asker=asker)
         if not is_durable(runner) and not (memory_will_do and has_memory(runner)):
             raise IrisConfigError.at(
                 self.path, "keeps no runs after its process ends. Set session.backend: sqlite."

@@ -12,6 +12,7 @@ from pydantic import BaseModel
 MASK = "(iris-masked-secret)"
 # Shorter values are too likely to be ordinary words.
 MIN_SECRET_CHARS = 8
+_MAX_LEARNT = 256
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -42,6 +43,18 @@ class Cleaner:
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         self.secrets = frozenset(secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS)
+        self._given, self._learnt = self.secrets, list[str]()
+        self._spell()
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        """Also mask these from now on, such as a token that was just issued. The oldest are forgotten."""
+        met = [secret for secret in secrets if len(secret) >= MIN_SECRET_CHARS]
+        self._learnt = list(dict.fromkeys([*met, *self._learnt]))[:_MAX_LEARNT]
+        if not self.secrets.issuperset(met):
+            self.secrets = self._given.union(self._learnt)
+            self._spell()
+
+    def _spell(self) -> None:
         spelt = {one for secret in self.secrets for one in _spellings(secret) if len(one) >= MIN_SECRET_CHARS}
         # Longest first, so that a secret that contains another is masked whole.
         self._secrets = sorted(spelt, key=len, reverse=True)

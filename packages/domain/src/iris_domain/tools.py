@@ -3,7 +3,7 @@
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any, Generic, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, SkipValidation, ValidationError
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
@@ -71,6 +71,12 @@ class ToolDefinition(ToolSpec):
     @property
     def repeatable(self) -> bool:
         return self.read_only or self.idempotent
+
+
+class ToolCatalog(NamedTuple):
+    tools: tuple[ToolDefinition, ...]
+    instructions: str
+    """What MCP servers say of their tools, for the system text."""
 
 
 class ToolContext(Frozen, Generic[Deps]):

@@ -15,6 +15,7 @@ from iris_domain.journal.run_state import RunState
 from iris_domain.messages import ImageBlock
 from iris_domain.permissions import denial_reason
 from iris_domain.provenance.configuration import EffectiveConfiguration
+from iris_domain.tool_servers import ElicitationHandler
 from iris_domain.tools import ToolDefinition, ToolResult
 from iris_domain.values import digest_of
 from iris_runtime.context.assembler import ContextAssembler
@@ -103,6 +104,7 @@ class Agent(Parts):
     output: OutputRule | None
     context_source: ContextSource | None
     deps_factory: DepsFactory | None
+    elicitation_handler: ElicitationHandler | None
     snapshot_prompts: Callable[[], PromptSet]
     """Reads the prompt templates as they are now. An operation does so once, when it begins."""
     prepare_image: Callable[[bytes], ImageBlock]

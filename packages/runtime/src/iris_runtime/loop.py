@@ -25,6 +25,7 @@ from iris_runtime.runs.ending import Ending, end_run, settle_unknown_calls
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import spent, stop_due
 from iris_runtime.tools.execution import advance_calls
+from iris_runtime.tools.servers import adopt_tools
 from iris_threads import raise_if_cancelled
 
 
@@ -69,6 +70,7 @@ async def _add_input(agent: Agent, journal: Journal, host: Host) -> None:
 
 
 async def _take_step(agent: Agent, journal: Journal, progress: ProgressSink | None) -> Ending | None:
+    await adopt_tools(agent, journal)
     if not await journal.commit():
         return None
     contributions = await collect_contributions(agent, journal)

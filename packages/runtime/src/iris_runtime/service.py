@@ -10,7 +10,6 @@ from weakref import WeakSet
 from iris_domain.errors import IrisRunStateError
 from iris_domain.interactions import Response
 from iris_domain.journal.events import CancelRequested, Event
-from iris_domain.model.reply import Delta, ModelRetrying
 from iris_domain.runs import AgentRunRequest, RunLimits, RunResult
 from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_id, check_policy, check_response
@@ -20,13 +19,13 @@ from iris_runtime.listeners import Listeners
 from iris_runtime.model.output_types import AnswerType, answer_type, with_typed_output
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
-from iris_runtime.runs.host import Host, Steering, no_steering
+from iris_runtime.runs.host import Host, Steering, Streamed, no_steering
 from iris_runtime.runs.retrying import retry_run
 from iris_runtime.runs.start import start_run
 from iris_runtime.sessions.owners import Owner
 
 T = TypeVar("T")
-StreamItem = Delta | ModelRetrying | Event | RunResult
+StreamItem = Streamed | Event | RunResult
 Observer = Callable[[StreamItem], None]
 Job = Callable[[Host], Coroutine[Any, Any, T]]
 Work = Job[RunResult]

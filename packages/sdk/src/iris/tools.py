@@ -7,12 +7,16 @@ from iris_domain.tools import ArtifactFile, Capability, ToolContext, ToolDefinit
 
 if TYPE_CHECKING:
     from iris_functions import ToolRegistry, tool
+    from iris_mcp import McpServers
 else:
-    __getattr__ = lazy_exports(__name__, {"ToolRegistry": "iris_functions", "tool": "iris_functions"})
+    __getattr__ = lazy_exports(
+        __name__, {"McpServers": "iris_mcp", "ToolRegistry": "iris_functions", "tool": "iris_functions"}
+    )
 
 __all__ = [
     "ArtifactFile",
     "Capability",
+    "McpServers",
     "ToolContext",
     "ToolDefinition",
     "ToolRegistry",

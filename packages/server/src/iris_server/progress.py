@@ -7,9 +7,9 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Self
 
-from iris.harness import Event, ModelRetrying, ReasoningDelta, TextDelta
+from iris.harness import Event, ModelRetrying, ReasoningDelta, TextDelta, ToolProgress
 
-Fragment = TextDelta | ReasoningDelta | ModelRetrying
+Fragment = TextDelta | ReasoningDelta | ModelRetrying | ToolProgress
 
 
 @dataclass

@@ -13,6 +13,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import StdoutProxy
 from prompt_toolkit.shortcuts import CompleteStyle
 
+from iris_cli.chat.mcp import OpenForm
 from iris_cli.chat.session import COMMANDS, ChatOptions, ChatSession
 from iris_cli.chat.transcript import Transcript
 from iris_cli.exits import Status
@@ -22,10 +23,10 @@ _REDRAW_SECONDS = 0.08
 
 
 async def chat_on_a_terminal(options: ChatOptions) -> Status:
-    transcript = Transcript()
-    async with aclosing(ChatSession(options, transcript.show)) as chat:
+    transcript, form = Transcript(), OpenForm()
+    async with aclosing(ChatSession(options, transcript.show, form.ask)) as chat:
         # From the store and not from a file of its own, so that deleting a conversation leaves nothing.
-        prompt = _Prompt(chat, transcript, InMemoryHistory(await chat.begin()))
+        prompt = _Prompt(chat, transcript, form, InMemoryHistory(await chat.begin()))
         with (
             StdoutProxy(sleep_between_writes=0.02, raw=True) as above_the_prompt,
             redirect_stdout(above_the_prompt),
@@ -36,11 +37,13 @@ async def chat_on_a_terminal(options: ChatOptions) -> Status:
 
 
 class _Prompt:
-    def __init__(self, chat: ChatSession, transcript: Transcript, history: InMemoryHistory) -> None:
-        self._chat, self._transcript = chat, transcript
+    def __init__(
+        self, chat: ChatSession, transcript: Transcript, form: OpenForm, history: InMemoryHistory
+    ) -> None:
+        self._chat, self._transcript, self._form = chat, transcript, form
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
         self._question: str | None = None
-        self._draft = ""
+        self._draft, self._is_for_form = "", False
         self._session: PromptSession[str] = PromptSession(
             self._message,
             history=history,
@@ -52,7 +55,7 @@ class _Prompt:
             refresh_interval=0.5,
         )
         self._session.app.min_redraw_interval = _REDRAW_SECONDS
-        transcript.on_change = self._session.app.invalidate
+        transcript.on_change = form.on_change = self._session.app.invalidate
 
     async def read_until_over(self) -> None:
         """One prompt stays open throughout, so that no key is lost or echoed between two lines."""
@@ -96,25 +99,31 @@ class _Prompt:
 
     def _notice_a_new_question(self) -> None:
         """What was half typed for the agent is put aside, so that it can't be taken for an answer."""
-        buffer, question = self._session.default_buffer, self._chat.question
+        buffer, question = self._session.default_buffer, self._form.question or self._chat.question
+        if self._is_for_form and not self._form.question:
+            # The rest of an answer to a server is not for the model.
+            buffer.text = ""
         if question and not self._question:
             self._draft, buffer.text = buffer.text, ""
         elif self._question and not question and self._draft:
             buffer.insert_text(self._draft)
             self._draft = ""
-        self._question = question
+        self._question, self._is_for_form = question, self._form.question is not None
 
     def _keys(self) -> KeyBindings:
         keys = KeyBindings()
 
         @keys.add("enter", filter=has_focus(DEFAULT_BUFFER))
         def send(event: KeyPressEvent) -> None:
-            if self._chat.question and not self._question:
-                # Typed before the question was on the screen.
+            if (self._chat.question and not self._question) or self._is_for_form != bool(self._form.question):
+                # Typed before the question was on the screen, or after it was withdrawn.
                 return
             line = event.current_buffer.text
             event.current_buffer.reset(append_to_history=not self._question)
-            if line.strip():
+            if self._is_for_form:
+                say(f"{self._question}{line}", "bold")
+                self._form.answer(line)
+            elif line.strip():
                 say(f"{self._question or '> '}{line}", "bold")
                 self._lines.put_nowait(line)
 

@@ -7,6 +7,7 @@ import sys
 from iris.harness import RunResult
 from iris_cli.chat.session import ChatOptions, ChatSession
 from iris_cli.exits import Status
+from iris_cli.forms import terminal_asker
 from iris_cli.signals import until_terminated
 from iris_cli.terminal import say
 from iris_cli.views.live_run import RunView
@@ -21,7 +22,7 @@ def chat_through_pipes(options: ChatOptions) -> Status:
         if isinstance(item, RunResult):
             view.show_answer(item)
 
-    chat = ChatSession(options, show)
+    chat = ChatSession(options, show, terminal_asker(wanted=True))
 
     async def take(line: str) -> None:
         await chat.handle(line)

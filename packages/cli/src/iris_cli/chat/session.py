@@ -10,6 +10,7 @@ from iris.exceptions import IrisError, IrisNotFoundError
 from iris.harness import (
     AgentRunner,
     ContextCompacted,
+    ElicitationHandler,
     InputUndelivered,
     MaintenanceCoordinator,
     PendingInteraction,
@@ -25,6 +26,7 @@ from iris.harness import (
     Usage,
 )
 from iris_cli.approvals import NOBODY_TO_ASK, Grants, Response, as_key, question_for, show_pending, understand
+from iris_cli.chat.mcp import prompts_command, written_by_prompt
 from iris_cli.chat.slash_commands import goal_command, permissions_command, todo_command
 from iris_cli.driving import say_how_to_resume
 from iris_cli.exits import Status, report_failure
@@ -40,12 +42,13 @@ COMMANDS = {
     "/todo": "Show the checklist.",
     "/goal": "Show the goal. Or: TEXT, edit TEXT, pause, resume, complete, clear.",
     "/permissions": "List what is always approved. Or: withdraw NUMBER, withdraw all.",
+    "/prompts": "List the MCP servers' prompts. Each is a command.",
     "/usage": "Show the tokens and the money that this conversation has used.",
     "/help": "Show this.",
     "/exit": "Leave. So does Ctrl-D.",
 }
 _KEYS = "Type during a run to steer it. Ctrl-C cancels the run. Alt-Enter adds a line."
-_COMMAND = re.compile(r"(/[a-z-]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"(/mcp__[\w-]+|/[a-z-]+)(?:\s+(.*))?", re.DOTALL)
 _RECOVERY_CHOICES = {"c": "report", "continue": "report", "r": "retry", "retry": "retry"}
 
 
@@ -63,8 +66,10 @@ class ChatSession:
     _manager: SessionManager
     """From `begin` on."""
 
-    def __init__(self, options: ChatOptions, show: Callable[[object], None]) -> None:
-        self.runner: AgentRunner = options.agent.open()
+    def __init__(
+        self, options: ChatOptions, show: Callable[[object], None], asker: ElicitationHandler | None
+    ) -> None:
+        self.runner: AgentRunner = options.agent.open(asker=None if options.rejects else asker)
         self.is_over, self.status = False, Status.COMPLETED
         self._options, self._show = options, show
         self._conversation, self._grants = AsyncExitStack(), Grants()
@@ -297,6 +302,10 @@ class ChatSession:
                 await todo_command(self.runner, self._manager.session_id)
             case "/goal":
                 await goal_command(self._manager.goal, text)
+            case "/prompts":
+                await prompts_command(self.runner)
+            case _ if name.startswith("/mcp__"):
+                await self._manager.submit(await written_by_prompt(self.runner, name[1:], text))
             case "/usage":
                 runs = await self.runner.list_runs(self._manager.session_id, limit=10_000)
                 used = sum((run.usage for run in runs), Usage())

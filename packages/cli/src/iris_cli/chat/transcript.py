@@ -7,7 +7,7 @@ from collections.abc import Callable
 from iris import harness
 from iris_cli.chat.markdown import InertMarkdown, MarkdownStream
 from iris_cli.terminal import console, say
-from iris_cli.views.live_run import SubagentView, call_line, failure_line, say_context_change
+from iris_cli.views.live_run import SubagentView, call_line, failure_line, progress_line, say_context_change
 
 _STYLE_CODE = re.compile(r"\x1b\[[\d;]*m")
 
@@ -45,6 +45,8 @@ class Transcript:
                 self._start("working")
             case harness.ToolClaimed():
                 self._start(f"running {item.tool_name}")
+            case harness.ToolProgress():
+                self._doing = f"running {progress_line(item)}"
             case harness.ToolFinished():
                 self._start("working")
                 if item.message.is_error:

@@ -4,7 +4,7 @@ import codecs
 import json
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -28,6 +28,9 @@ from iris_cli.options import (
     UnknownOutcome,
     Workspace,
 )
+
+if TYPE_CHECKING:
+    from iris.harness import ElicitationHandler
 
 _MAX_PROMPT_BYTES = 16 * 1024 * 1024
 
@@ -78,7 +81,7 @@ def run(
     if goal and (run_id or no_tools or image or owner):
         raise typer.BadParameter("--goal can't go with --run-id, --no-tools, --image or --owner")
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
-    runner = agent.open()
+    runner = agent.open(asker=_asker(on_approval))
     typed = _read_standard_input() if prompt == "-" else prompt or ""
     limits = RunLimits(**_given_limits(max_steps, max_tokens, max_cost))
     driver = (GoalDriver if goal else Driver)(agent, runner, on_approval, as_json)
@@ -203,7 +206,7 @@ def resume(
     if (always and not approve) or (reason and not reject):
         raise typer.BadParameter("--always goes with --approve, and --reason with --reject")
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
-    driver = Driver(agent, agent.open_stored(), on_approval, as_json, force)
+    driver = Driver(agent, agent.open_stored(asker=_asker(on_approval)), on_approval, as_json, force)
     driver.drive(lambda: driver.resume(run_id, interaction, responses[0] if responses else None))
 
 
@@ -227,7 +230,7 @@ def recover(
     from iris_cli.opening import AgentChoice
 
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
-    runner = agent.open_stored()
+    runner = agent.open_stored(asker=_asker(on_approval))
     driver = Driver(agent, runner, on_approval, as_json, force)
     driver.drive(lambda: driver.follow(runner.stream_recover(run_id, on_unknown=on_unknown, force=force)))
 
@@ -254,7 +257,7 @@ def retry(
     from iris_cli.opening import AgentChoice
 
     agent = AgentChoice(config, env_file, model, workspace, no_tools)
-    runner = agent.open_stored()
+    runner = agent.open_stored(asker=_asker(on_approval))
     driver = Driver(agent, runner, on_approval, as_json)
     given = _given_limits(max_steps, max_tokens, max_cost)
 
@@ -280,6 +283,12 @@ def _arguments_in(text: str) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise typer.BadParameter("--arguments must be one JSON object")
     return arguments
+
+
+def _asker(policy: ApprovalPolicy) -> "ElicitationHandler | None":
+    from iris_cli.forms import terminal_asker
+
+    return terminal_asker(policy is ApprovalPolicy.ASK)
 
 
 def _read_standard_input() -> str:

@@ -19,7 +19,7 @@ from iris_cli.views.layout import (
     styled,
     table,
 )
-from iris_cli.views.live_run import and_cost, describe_relief, describe_usage
+from iris_cli.views.live_run import and_cost, describe_relief, describe_tool_changes, describe_usage
 
 _WIDTH = 200
 _UNNAMED = "someone unnamed"
@@ -122,6 +122,17 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
         case harness.ToolFinished():
             label, style = ("error", "yellow") if event.message.is_error else ("result", "cyan")
             yield _Headline(label, f"{event.message.tool_name}: {event.message.text}", style)
+        case harness.ToolsChanged():
+            yield _Headline("tools", describe_tool_changes(event), "magenta")
+        case harness.ElicitationRequested(elicitation=asked):
+            yield _Headline("asked", f"by the MCP server '{asked.server}': {asked.message}", "yellow")
+            yield from [styled(asked.url)] if asked.url else ()
+        case harness.ElicitationResolved(reply=reply):
+            verb = {"accept": "answered", "decline": "declined", "cancel": "dropped"}[reply.action]
+            yield _Headline(verb, event.reason or f"by {reply.actor or _UNNAMED}", "yellow")
+            yield from (
+                styled(one_line(f"{k}: {value}", _WIDTH)) for k, value in (reply.content or {}).items()
+            )
         case harness.SubagentStarted():
             yield _Headline("subagent", f"{event.selector}, as {event.child_run_id}", "magenta")
         case harness.ToolFeedback():

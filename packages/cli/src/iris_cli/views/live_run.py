@@ -1,12 +1,14 @@
 """Showing a run as it goes."""
 
 import json
+import time
 
 from iris.harness import (
     CompactionFailed,
     ConfigurationApplied,
     ContextCompacted,
     ContextTrimmed,
+    ElicitationResolved,
     Event,
     Goal,
     ModelReplied,
@@ -21,12 +23,16 @@ from iris.harness import (
     StopReason,
     TextDelta,
     ToolFinished,
+    ToolProgress,
+    ToolsChanged,
     Usage,
 )
 from iris.message import ToolCall, ToolMessage
 from iris_cli import terminal
 from iris_cli.exits import Status
-from iris_cli.terminal import answer, count, dollars, one_line, say
+from iris_cli.terminal import answer, count, dollars, inert, one_line, say
+
+_PROGRESS_EVERY_SECONDS = 2.0
 
 
 class SubagentView:
@@ -56,6 +62,7 @@ class RunView:
         self._answers, self._subagents = answers, SubagentView()
         self._live = answers and terminal.answers().isatty()
         self._line_is_open = self._answer_is_shown = False
+        self._progress_shown = ("", 0.0)
 
     def show(self, item: object) -> None:
         if self._subagents.takes(item):
@@ -85,6 +92,11 @@ class RunView:
                 self.close_line()
             case ToolFinished() if item.message.is_error:
                 say(failure_line(item.message), "yellow")
+            case ToolProgress():
+                call_id, shown_at = self._progress_shown
+                if item.call_id != call_id or time.monotonic() - shown_at >= _PROGRESS_EVERY_SECONDS:
+                    self._progress_shown = item.call_id, time.monotonic()
+                    say(f"  {progress_line(item)}", "dim")
             case _:
                 say_context_change(item)
 
@@ -128,6 +140,10 @@ def say_context_change(item: object) -> None:
             say("Summarising the earlier messages…", "dim")
         case ContextCompacted() | ContextTrimmed():
             say(describe_relief(item), "dim")
+        case ToolsChanged():
+            say(f"MCP: {one_line(describe_tool_changes(item), 200)}", "dim")
+        case ElicitationResolved(reason=str(reason)):
+            say(f"An MCP server's question got no answer: {reason}.", "yellow")
         case CompactionFailed():
             say(f"The summary failed, and nothing was changed. {item.error.message}", "yellow")
 
@@ -151,6 +167,20 @@ def describe_relief(event: ContextCompacted | ContextTrimmed) -> str:
 
 def call_line(call: ToolCall) -> str:
     return f"→ {call.name} {one_line(call.arguments, 120)}"
+
+
+def progress_line(report: ToolProgress) -> str:
+    done = f"{report.progress:,g}" + (f" of {report.total:,g}" if report.total else "")
+    return inert(f"{report.tool_name} ({done}) {one_line(report.message or '', 120)}".rstrip())
+
+
+def describe_tool_changes(event: ToolsChanged) -> str:
+    changed = [
+        *(tool.name for tool in event.changed),
+        *(["the instructions"] if event.instructions_changed else []),
+    ]
+    groups = {"added": [tool.name for tool in event.added], "removed": event.removed, "changed": changed}
+    return "; ".join(f"{verb} {', '.join(names)}" for verb, names in groups.items() if names) or "a new order"
 
 
 def failure_line(result: ToolMessage) -> str:

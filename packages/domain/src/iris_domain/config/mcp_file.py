@@ -97,6 +97,7 @@ class McpServer(Frozen):
     tool_total_timeout_sec: float | None = None
     approval: Literal["confirm", "allow"] = "confirm"
     trust_annotations: bool = False
+    instructions: bool = True
     obstacles: tuple[ConfigProblem, ...] = ()
     """What this machine lacks for it, such as a variable. They count only when connecting."""
     secrets: frozenset[str] = Field(default=frozenset(), repr=False)

@@ -66,6 +66,7 @@ class McpOverride(Section):
     required: bool | None = None
     approval: Literal["confirm", "allow"] | None = None
     trust_annotations: bool | None = None
+    instructions: Annotated[bool | None, ADDED_LATER] = None
     startup_timeout_sec: PositiveNumber | None = None
     tool_timeout_sec: PositiveNumber | None = None
     tool_total_timeout_sec: Annotated[PositiveNumber | None, ADDED_LATER] = None

@@ -17,7 +17,8 @@ from iris_domain.messages import Artifact, AssistantMessage, Message, ToolMessag
 from iris_domain.model.reply import FinishReason, Usage
 from iris_domain.provenance.configuration import EffectiveConfiguration
 from iris_domain.runs import RunError, RunLimits, StopReason, UnknownOutcomePolicy
-from iris_domain.tools import ToolSpec
+from iris_domain.tool_servers import Elicitation, ElicitationReply
+from iris_domain.tools import ToolDefinition, ToolSpec
 from iris_domain.values import Frozen
 
 
@@ -235,6 +236,36 @@ class ToolFeedback(Outcome):
     kind: Literal["tool.feedback"] = "tool.feedback"
     call_id: str
     texts: tuple[str, ...]
+
+
+class ToolsChanged(Outcome):
+    """An MCP server changed what it offers. From the next request on, the run has this."""
+
+    kind: Literal["tools.changed"] = "tools.changed"
+    added: tuple[ToolDefinition, ...]
+    changed: tuple[ToolDefinition, ...]
+    removed: tuple[str, ...]
+    instructions_changed: bool
+
+
+class ElicitationRequested(Outcome):
+    """An MCP server asks the person something. The run stays active, since its call is in flight."""
+
+    kind: Literal["elicitation.requested"] = "elicitation.requested"
+    elicitation_id: str
+    call_id: str
+    elicitation: Elicitation
+
+
+class ElicitationResolved(Outcome):
+    """Durable before the server is sent an answer. If two have one id, the first was never sent."""
+
+    kind: Literal["elicitation.resolved"] = "elicitation.resolved"
+    elicitation_id: str
+    call_id: str
+    reply: ElicitationReply
+    reason: str | None = None
+    """Why Iris replied in the person's place."""
 
 
 class SubagentStarted(Decision):

@@ -189,7 +189,7 @@ class ContextAssembler:
         written = RequestHead(
             provider=model.provider,
             model=model.name,
-            system=system,
+            system="\n\n".join(filter(None, (system, self._toolbox.catalog.instructions))),
             tools=tools,
             tool_choice=tool_choice if tools else None,
             # Many servers enforce a format with a grammar that leaves no way to call a tool.

@@ -1,5 +1,6 @@
 """A run's view of its conversation's journal."""
 
+import asyncio
 from collections.abc import Mapping
 from datetime import timedelta
 from typing import Self
@@ -12,6 +13,7 @@ from iris_domain.journal.run_state import RunState
 from iris_domain.ports.clock import Clock
 from iris_domain.ports.store import RunRow, Store
 from iris_domain.runs import RunPhase, RunResult
+from iris_domain.tools import ToolCatalog
 from iris_domain.values import json_bytes
 from iris_runtime.journal.opening import is_half_copied, open_conversation
 from iris_runtime.journal.reader import read_events
@@ -45,6 +47,10 @@ class Journal(Writer):
         self.deps: object = None
         self.output: OutputRule | None = None
         """These two are the host's, for this activation, and are never stored."""
+        self.catalog: ToolCatalog | None = None
+        """The tools as this activation last recorded them."""
+        self.asking = asyncio.Lock()
+        """Held by the one call of a batch that is writing, for a server's question."""
         self._staged: list[Outcome | Decision] = []
         self._blobs: dict[str, bytes] = {}
         self._stored_blobs: set[str] = set()

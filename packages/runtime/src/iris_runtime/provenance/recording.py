@@ -25,6 +25,7 @@ def stage_configuration(agent: Agent, journal: Journal) -> None:
         configuration=configuration,
     )
     journal.stage(event, {digest: data})
+    journal.catalog = agent.toolbox.catalog
 
 
 def adoption(

@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from iris_domain.messages import UserMessage
+from iris_domain.model.reply import Delta, ModelRetrying
+from iris_domain.tool_servers import ToolProgress
 from iris_runtime.journal.writer import Publish
 from iris_runtime.model.output_types import AnswerType
-from iris_runtime.model.retries import ProgressSink
 
+Streamed = Delta | ModelRetrying | ToolProgress
 Fits = Callable[[Sequence[UserMessage]], bool]
 Steering = Callable[[Fits], Sequence[UserMessage]]
 
@@ -19,7 +21,7 @@ def no_steering(fits: Fits) -> Sequence[UserMessage]:
 class Host(NamedTuple):
     publish: Publish
     """Given each event once it is committed."""
-    progress: ProgressSink | None = None
+    progress: Callable[[Streamed], None] | None = None
     """With it, the model is asked to stream."""
     take_steering: Steering = no_steering
     """Hands over as much as fits of the input that has arrived since it was last asked."""

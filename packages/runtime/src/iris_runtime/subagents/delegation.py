@@ -9,7 +9,6 @@ from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputErro
 from iris_domain.interactions import PendingInteraction, Response
 from iris_domain.journal.events import CancelRequested, SubagentReturned, SubagentStarted
 from iris_domain.journal.run_state import RunState
-from iris_domain.model.reply import Delta, ModelRetrying
 from iris_domain.runs import AgentRunRequest, RunPhase, RunResult, StopReason
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent, Child, Task
@@ -19,7 +18,7 @@ from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.ending import Ending, Suspension
 from iris_runtime.runs.fitness import WrongRunner, require_its_tools
-from iris_runtime.runs.host import Host
+from iris_runtime.runs.host import Host, Streamed
 from iris_runtime.runs.start import start_run
 from iris_threads import in_own_task
 
@@ -132,7 +131,7 @@ def _passed_up(
 
 
 def _host_for(parent: Journal, host: Host, ids: SubagentStarted) -> Host:
-    def pass_on(item: Delta | ModelRetrying) -> None:
+    def pass_on(item: Streamed) -> None:
         if host.progress:
             host.progress(item.model_copy(update={"subagent_run_id": ids.child_run_id}))
 

@@ -13,6 +13,7 @@ from iris_runtime.journal.run_journal import Journal
 from iris_runtime.runs.ending import Ending, Suspension
 from iris_runtime.runs.host import Host
 from iris_runtime.tools.admission import Admitted, error_result
+from iris_runtime.tools.servers import ServerCall
 from iris_threads import in_own_task, raise_if_cancelled
 
 Outcome = ToolResult | list[PendingInteraction] | Ending | IrisError | None
@@ -23,7 +24,7 @@ async def invoke_all(agent: Agent, journal: Journal, host: Host, batch: list[Adm
 
     def body(admitted: Admitted) -> Body:
         if admitted.task is None:
-            return partial(_call_tool, agent, admitted)
+            return partial(_call_tool, agent, journal, host, admitted)
         return partial(agent.delegations.enter, journal, host, admitted.call.call_id, admitted.task, children)
 
     if len(batch) == 1:
@@ -69,11 +70,13 @@ async def _wrapped(agent: Agent, admitted: Admitted, body: Body) -> Outcome:
     return suspension.cause
 
 
-async def _call_tool(agent: Agent, admitted: Admitted) -> ToolResult:
+async def _call_tool(agent: Agent, journal: Journal, host: Host, admitted: Admitted) -> ToolResult:
     call, seconds = admitted.call, admitted.tool.definition.timeout_seconds
     limit = asyncio.timeout(seconds)
     try:
         async with limit:
+            if (servers := agent.toolbox.servers) and admitted.tool.source is servers:
+                return await in_own_task(partial(ServerCall(agent, journal, host, admitted).run, servers))
             return await in_own_task(
                 partial(admitted.tool.source.call, call.name, admitted.arguments, admitted.context)
             )

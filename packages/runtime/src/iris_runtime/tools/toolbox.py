@@ -1,12 +1,13 @@
 """All of an agent's tools, by name, and which of them a request offers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from iris_domain.errors import IrisConfigError, IrisToolError, nearest
 from iris_domain.journal.fold import Conversation
+from iris_domain.ports.tool_servers import ToolServers
 from iris_domain.ports.tools import ToolSource
-from iris_domain.tools import ToolDefinition, ToolSpec
+from iris_domain.tools import ToolCatalog, ToolDefinition, ToolSpec
 from iris_runtime.tools.discovery import REVEALED, Discovery
 from iris_runtime.tools.external import ExternalTool
 
@@ -28,10 +29,17 @@ class Toolbox:
     """`readers` are offered once there is something to read back. Only `discovery` defers tools."""
 
     def __init__(
-        self, sources: Iterable[ToolSource], readers: Iterable[ToolSource], discovery: Discovery | None
+        self,
+        sources: Iterable[ToolSource],
+        readers: Iterable[ToolSource],
+        discovery: Discovery | None,
+        servers: ToolServers | None = None,
     ) -> None:
         self._sources, self._readers, self._discovery = list(sources), list(readers), discovery
-        self._edition = 0
+        self.servers = servers
+        """The one of `sources` whose tools may change."""
+        self.on_change: Callable[[], None] = lambda: None
+        self._edition = self._servers_edition = 0
         self.refresh()
 
     def refresh(self) -> None:
@@ -43,6 +51,13 @@ class Toolbox:
         self._tools = _by_name([*self._sources, *search, *self._readers])
         self._always = [name for name in (*own, *_by_name(search)) if name not in self._deferred]
         self._edition += 1
+        self._servers_edition = self.servers.edition if self.servers else 0
+        self.catalog = ToolCatalog(self.definitions, self.servers.instructions if self.servers else "")
+
+    def follow_servers(self) -> None:
+        if self.servers and self.servers.edition != self._servers_edition:
+            self.refresh()
+            self.on_change()
 
     @property
     def definitions(self) -> tuple[ToolDefinition, ...]:

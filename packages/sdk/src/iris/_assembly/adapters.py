@@ -196,12 +196,16 @@ def web_tools(
     return built
 
 
-def mcp_tools(files: "AgentFiles", cleaner: Cleaner, closing: AsyncExitStack) -> "McpTools | None":
+def mcp_tools(
+    files: "AgentFiles", settings: "Settings", cleaner: Cleaner, closing: AsyncExitStack
+) -> "McpTools | None":
     if files.mcp is None:
         return None
     from iris_mcp import McpTools
 
-    built = McpTools(files.mcp.servers, cleaner=cleaner)
+    config = str(files.paths.config_path or files.config.source.path or "CONFIG")
+    flags = [f"--env-file={settings.dotenv_path}"] if settings.dotenv_path else []
+    built = McpTools(files.mcp.servers, cleaner=cleaner, config=config, flags=flags)
     closing.push_async_callback(built.aclose)
     return built
 

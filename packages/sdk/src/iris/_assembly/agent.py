@@ -112,6 +112,7 @@ def assemble(container: Container) -> Assembly:
         deps_factory=deps_factory,
         output=output,
         context_source=container.context_source(),
+        elicitation_handler=container.elicitation_handler(),
         snapshot_prompts=container.prompts_now,
         prepare_image=adapters.prepare_image,
         describe=description.shared,
@@ -186,7 +187,7 @@ def _toolbox(container: Container, children: dict[str, Child], sections: Rendere
         decider=_decider(container, lambda decision: decision.tools.discovery),
         cleaner=container.cleaner(),
     )
-    return Toolbox(sources, readers, discovery if policy.deferred_tools else None)
+    return Toolbox(sources, readers, discovery if policy.deferred_tools else None, container.mcp_tools())
 
 
 def _plain_sections(container: Container) -> RenderedContext:

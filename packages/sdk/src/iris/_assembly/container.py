@@ -38,6 +38,7 @@ from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import StorageInfo, Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.ports.tracing import Exporter
+from iris_domain.tool_servers import ElicitationHandler
 from iris_runtime.agent import DepsFactory
 from iris_runtime.commands.running import CommandPlace
 from iris_runtime.context.templates import PromptSet
@@ -58,6 +59,7 @@ _SHARED = (
     "store",
     "boundaries",
     "command_env",
+    "elicitation_handler",
 )
 
 
@@ -217,6 +219,7 @@ class Container(containers.DeclarativeContainer):
     hooks: providers.Object[list[Hook]] = providers.Object([])
     tool_middlewares: providers.Object[list[ToolMiddleware]] = providers.Object([])
     context_source: providers.Object[ContextSource | None] = providers.Object(None)
+    elicitation_handler: providers.Object[ElicitationHandler | None] = providers.Object(None)
     listeners: providers.Object[Iterable[Listener]] = providers.Object(())
 
     stores = providers.Callable(_stores, files, store, memory_store.provider)
@@ -227,7 +230,7 @@ class Container(containers.DeclarativeContainer):
     features: providers.Object[list[Feature]] = providers.Object([])
     command_folder = providers.Object(PurePosixPath())
     command_place = providers.Singleton(_command_place, config, command_env, command_folder, cleaner)
-    mcp_tools = providers.Singleton(adapters.mcp_tools, files, cleaner, closing)
+    mcp_tools = providers.Singleton(adapters.mcp_tools, files, settings, cleaner, closing)
     configured_tools = providers.Singleton(
         configured_sources,
         files,

@@ -90,11 +90,12 @@ class Assembly:
             raise IrisConfigError(*problems)
         for warning in warnings:
             logger.warning("%s", warning)
-        self.description.update(
-            tool_catalog=agent.cleaner.value(agent.toolbox.definitions),
-            warnings=(*self.description.warnings, *warnings),
-        )
-        self._has_its_tools = True
+        self.description.update(warnings=(*self.description.warnings, *warnings))
+        self._describe_tools()
+        agent.toolbox.on_change, self._has_its_tools = self._describe_tools, True
+
+    def _describe_tools(self) -> None:
+        self.description.update(tool_catalog=self.agent.cleaner.value(self.agent.toolbox.definitions))
 
 
 async def _prepare(adapter: object) -> None:

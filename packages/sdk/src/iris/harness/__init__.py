@@ -27,6 +27,8 @@ from iris_domain.journal.events import (
     ConfigurationApplied,
     ContextCompacted,
     ContextTrimmed,
+    ElicitationRequested,
+    ElicitationResolved,
     EndingNoted,
     Event,
     GoalChanged,
@@ -50,6 +52,7 @@ from iris_domain.journal.events import (
     ToolClaimed,
     ToolFeedback,
     ToolFinished,
+    ToolsChanged,
 )
 from iris_domain.messages import Artifact
 from iris_domain.model.reply import ModelRetrying, ReasoningDelta, TextDelta, Usage
@@ -69,6 +72,15 @@ from iris_domain.runs import (
     RunResult,
     SessionDeletion,
     StopReason,
+)
+from iris_domain.tool_servers import (
+    Elicitation,
+    ElicitationHandler,
+    ElicitationReply,
+    McpPrompt,
+    McpPromptArgument,
+    McpServerStatus,
+    ToolProgress,
 )
 from iris_runtime.service import StreamItem
 
@@ -124,6 +136,11 @@ __all__ = [
     "Dependency",
     "DependencyOrigin",
     "EffectiveConfiguration",
+    "Elicitation",
+    "ElicitationHandler",
+    "ElicitationReply",
+    "ElicitationRequested",
+    "ElicitationResolved",
     "EndingNoted",
     "Event",
     "Goal",
@@ -140,6 +157,9 @@ __all__ = [
     "InteractionResolved",
     "MaintenanceCoordinator",
     "MaintenanceReport",
+    "McpPrompt",
+    "McpPromptArgument",
+    "McpServerStatus",
     "ModelFailed",
     "ModelReplied",
     "ModelRetrying",
@@ -185,6 +205,8 @@ __all__ = [
     "ToolFeedback",
     "ToolFinished",
     "ToolOutput",
+    "ToolProgress",
+    "ToolsChanged",
     "Usage",
     "UsageTotal",
     "ValueOrigin",

@@ -19,6 +19,7 @@ from iris_domain.ports.model import ModelClient
 from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.ports.tracing import Exporter
+from iris_domain.tool_servers import ElicitationHandler
 from iris_runtime.agent import DepsFactory
 from iris_runtime.listeners import Listener
 
@@ -42,6 +43,7 @@ class Injected(TypedDict, total=False):
     context_source: ContextSource | None
     listeners: Iterable[Listener] | None
     deps_factory: DepsFactory | None
+    elicitation_handler: ElicitationHandler | None
 
 
 _LISTS = ("tools", "hooks", "tool_middlewares", "listeners")
@@ -61,6 +63,8 @@ def container_with(injected: Injected) -> Container:
             raise TypeError(
                 f"{name}= takes {'a list' if name in _LISTS else 'an object'}, not a name or a class."
             )
+    if (handler := injected.get("elicitation_handler")) is not None and not callable(handler):
+        raise TypeError("elicitation_handler= takes a function.")
     container, given = Container(), dict[str, Any](injected)
     for name, check in (
         ("tools", host_sources),

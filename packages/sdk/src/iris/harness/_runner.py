@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
     from iris.harness._owner_view import OwnerView
+    from iris.tools import McpServers
     from iris_domain.provenance.reports import ReplayReport
     from iris_runtime.features.checklists.markdown import Checklist
     from iris_runtime.features.memory.control import Memory
@@ -351,6 +352,15 @@ class AgentRunner(RunReader):
         from iris_runtime.features.memory.control import Memory
 
         return Memory(self._agent.feature(MemoryFeature).service, self._assembly.prepare_decider)
+
+    @property
+    def mcp(self) -> "McpServers":
+        from iris.tools import McpServers
+
+        self.service.require_open()
+        if (tools := self._container.mcp_tools()) is None:
+            raise IrisConfigError("This agent has no MCP servers. Name a file of them in mcp.path.")
+        return McpServers(tools)
 
     async def get_checklist(self, session_id: str) -> "Checklist":
         """As its file is now, with any edit by a person."""

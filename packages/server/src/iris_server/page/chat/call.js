@@ -3,7 +3,7 @@
 import { parseJson } from "../net/api.js";
 import { downloadButton, imagesOf } from "../parts/blobs.js";
 import { fill, h } from "../parts/dom.js";
-import { asText, decisionOf, oneLine, textOf } from "../parts/format.js";
+import { asText, decisionOf, number, oneLine, textOf } from "../parts/format.js";
 import { argumentList, literal, textBlock } from "../parts/literal.js";
 import { to } from "../routes.js";
 
@@ -33,6 +33,11 @@ export class Call {
 
   setState(label, tone) {
     fill(this.#state, label).className = `state ${tone}`;
+  }
+
+  showProgress({ progress, total, message }) {
+    const done = total ? `${Math.floor((100 * progress) / total)}%` : number(progress);
+    this.setState([done, message && [" ", h("bdi", {}, oneLine(message.slice(0, 40)))]], "busy");
   }
 
   finish({ message, artifact }) {

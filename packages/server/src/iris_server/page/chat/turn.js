@@ -96,6 +96,12 @@ export class Turn {
         );
       case "tool.claimed":
         return call?.setState("Running", "busy");
+      case "tool.progress":
+        return call?.showProgress(event);
+      case "elicitation.requested":
+        return this.#note(`The MCP server ${event.elicitation.server} asked: ${event.elicitation.message}`);
+      case "elicitation.resolved":
+        return event.reason && this.#note(`That got no answer: ${event.reason}.`);
       case "tool.finished":
         for (const [key, asked] of this.#pending) {
           if (asked.call_id === event.message.call_id) this.#pending.delete(key);

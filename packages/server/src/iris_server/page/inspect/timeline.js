@@ -19,6 +19,7 @@ import { documentList, near } from "./documents.js";
 
 const ENTRIES_A_PAGE = 100;
 const CAUSES = { start: "Started", resume: "Resumed", recover: "Recovered", close: "Closing" };
+const REPLIES = { accept: "Answered", decline: "Declined", cancel: "Dropped" };
 
 export function timeline(explanation, configPath) {
   const entries = explanation.timeline.flatMap((event) => {
@@ -77,6 +78,15 @@ function item({ label, text, tone = "plain", step, more, at }, runId) {
   return h("li", { "data-tone": tone }, head, more?.());
 }
 
+function toolChanges({ added, changed, removed, instructions_changed: hasNewInstructions }) {
+  return [
+    ...added.map(({ name }) => `added ${name}`),
+    ...removed.map((name) => `removed ${name}`),
+    ...changed.map(({ name }) => `changed ${name}`),
+    ...(hasNewInstructions ? ["changed the instructions"] : []),
+  ].join(", ");
+}
+
 function entryFor(event, { activations, unverified_steps: unverified }, configPath) {
   const unverifiedTag = () =>
     unverified.includes(event.step) && h("p", {}, h("span", { class: "tag bad" }, "Not verified"));
@@ -118,6 +128,20 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
       return { label: "A summary failed", tone: "warn", text: event.error.message };
     case "output.rejected":
       return { label: "Invalid answer", tone: "warn", text: event.problem };
+    case "tools.changed":
+      return { label: "Tools changed", text: toolChanges(event) };
+    case "elicitation.requested": {
+      const { server, message, url } = event.elicitation;
+      return { label: "Asked", tone: "warn", text: `by the MCP server ${server}: ${message} ${url ?? ""}` };
+    }
+    case "elicitation.resolved": {
+      const { action, actor, content } = event.reply;
+      return {
+        label: REPLIES[action],
+        text: event.reason ?? `by ${actor ?? "someone unnamed"}`,
+        more: () => content && disclosure("The answer", () => textBlock(asText(content))),
+      };
+    }
     case "tool.finished": {
       const { is_error: isError, tool_name: name } = event.message;
       return {
