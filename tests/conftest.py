@@ -18,8 +18,6 @@ MARKERS = {
     "llama_server",
     "docker",
     "mcp_servers",
-    "mcp_slow",
-    "mcp_conformance",
     "extras",
     "speech",
     "packaging",

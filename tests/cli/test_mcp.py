@@ -6,10 +6,9 @@ from iris.harness import McpPrompt, McpPromptArgument
 from iris.testing import call
 from iris_cli.chat.mcp import prompt_arguments
 from support.command_line import iris
-from support.mcp_servers import ask, declare_talkative
+from support.mcp_servers import ask, declare_talkative, slow
 from support.terminal import Terminal
 
-slow = pytest.mark.mcp_slow
 FIELDS = {
     "name": {"type": "string", "title": "Name"},
     "seats": {"type": "integer", "default": 2},

@@ -35,6 +35,7 @@ TOOLS = [
 ]
 TALKATIVE_TOOLS = [
     tool("ask", "Ask the person with these parameters, and say the answer.", "json"),
+    tool("defer", "Answer at once, and then ask as `ask` does.", "json"),
     tool("visit", "Refuse once, until the person has visited a page."),
     tool("work", "Report progress this many times, a twentieth of a second apart.", "times"),
     tool("change", "Offer these tools from now on.", "json"),
@@ -97,6 +98,8 @@ def talk(params, send):
         send(id=asked, method="elicitation/create", params=json.loads(arguments["json"]))
         text = json.dumps(answers[asked].get(), ensure_ascii=False)
         log(answer=text)
+    elif name == "defer":
+        threading.Thread(target=talk, args=(params | {"name": "ask"}, send), daemon=True).start()
     elif name == "visit" and not visited.is_set():
         visited.set()
         page = {"mode": "url", "message": "Pay first.", "url": "https://pay.example/1", "elicitationId": "1"}
@@ -114,6 +117,8 @@ def talk(params, send):
         send(method="notifications/tools/list_changed")
     elif name == "freeze":
         os.kill(os.getpid(), signal.SIGSTOP)
+        # The signal may reach another thread first.
+        threading.Event().wait()
     elif name == "leak":
         text = request.authorization
     return {"content": [{"type": "text", "text": text}]}

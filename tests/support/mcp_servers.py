@@ -2,17 +2,31 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 from http.client import HTTPConnection
 from pathlib import Path
 
 import psutil
+import pytest
 
 from iris.testing import call
 from support.availability import path_from_environment
 
 _COMMAND = [sys.executable, "-I", "-S", str(Path(__file__).with_name("mcp_server.py"))]
+
+SLOW = [
+    pytest.mark.mcp_servers,
+    pytest.mark.skipif(
+        "TEST_MCP_SERVERS" not in os.environ, reason="it runs with the public MCP servers' tests"
+    ),
+]
+
+
+def slow(test):
+    """For one that waits for a time limit, or starts many processes."""
+    return SLOW[0](SLOW[1](test))
 
 
 def stdio_entry(*flags, **keys):

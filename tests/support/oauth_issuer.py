@@ -1,10 +1,10 @@
-"""An authorization server on loopback, whose one user agrees to everything. `mcp_server.py --issuer` asks it."""
+"""An authorization server on loopback, whose one user agrees to everything."""
 
 import asyncio
 import json
 import secrets
 import threading
-from base64 import urlsafe_b64encode
+from base64 import b64decode, urlsafe_b64encode
 from hashlib import sha256
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -79,6 +79,8 @@ class _Handler(BaseHTTPRequestHandler):
             self.rfile.read(int(self.headers["Content-Length"] or 0)).decode(),
         )
         given = json.loads(body) if body.startswith("{") else dict(parse_qsl(body or address.query))
+        if basic := self.headers["Authorization"]:
+            given["client_id"], given["client_secret"] = b64decode(basic.split()[1]).decode().split(":")
         status, answer = self.server.answer(address.path, given)
         self.send_response(status)
         self.send_header(*(("Location", answer) if status == 302 else ("Content-Type", "application/json")))

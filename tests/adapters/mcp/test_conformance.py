@@ -13,7 +13,7 @@ import support
 from support.availability import path_from_environment
 from support.command_line import environment
 
-pytestmark = pytest.mark.mcp_conformance
+pytestmark = pytest.mark.mcp_servers
 
 CLIENT = Path(support.__file__).with_name("conformance_client.py")
 AUTHORIZATION = """

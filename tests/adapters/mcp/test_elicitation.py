@@ -4,14 +4,13 @@ import json
 import pytest
 import yaml
 
-from iris.exceptions import IrisStoreError
+from iris.exceptions import IrisInputError, IrisNotFoundError, IrisStoreError
 from iris.harness import ElicitationReply, ElicitationRequested, ElicitationResolved, RunLimits
 from iris.store import InMemoryStore
 from iris.testing import ScriptedModel, call
 from support.agents import never, tool_results
-from support.mcp_servers import HttpServer, ask, declare_talkative, until
+from support.mcp_servers import SLOW, HttpServer, ask, declare_talkative, slow, until
 
-slow = pytest.mark.mcp_slow
 FIELDS = {"name": {"type": "string"}, "seats": {"type": "integer", "minimum": 1, "default": 2}}
 
 
@@ -43,13 +42,15 @@ async def resolutions(runner, run_id):
 def one_call_each():
     """Each conversation makes the call that its input spells."""
     step = lambda request: (  # noqa: E731
-        call(**json.loads(request.messages[-1].text)) if request.messages[-1].role == "user" else "done"
+        call("mcp__s__ask", **json.loads(request.messages[-1].text))
+        if request.messages[-1].role == "user"
+        else "done"
     )
     return ScriptedModel(*[step] * 10)
 
 
 def asking(message):
-    return json.dumps({"tool": "mcp__s__ask", **json.loads(ask(message=message).arguments)})
+    return ask(message=message).arguments
 
 
 async def test_the_person_answers_and_the_journal_has_it_before_the_server_does(agents):
@@ -160,7 +161,7 @@ async def test_a_subagents_question_reaches_the_same_person(agents):
     assert [question.parent_run_id for question, _ in person.asked] == ["r"]
 
 
-@pytest.mark.parametrize("kind", ["stdio", "http", pytest.param("sse", marks=slow)])
+@pytest.mark.parametrize("kind", ["stdio", "http", pytest.param("sse", marks=SLOW)])
 async def test_one_users_question_never_reaches_another(agents, log, kind):
     flags, person = ("--ask-after", go := agents.folder / "go"), Person({}, {})
     with HttpServer("--talkative", "--log", log.path, *flags) as server:
@@ -189,3 +190,58 @@ async def test_the_question_of_an_abandoned_call_does_not_reach_the_next_user(ag
     assert person.asked == []
     await runner.start(asking("bob"), session_id="bob")
     assert [question.message for question, _ in person.asked] == ["bob"] and len(log.pids) == 2
+
+
+async def test_a_question_that_follows_one_owners_call_does_not_reach_the_next_owner(agents):
+    log, person = declare_talkative(agents, "--ask-after", go := agents.folder / "go"), Person({}, {})
+    later = call("mcp__s__defer", **json.loads(asking("For Ada")))
+    runner = agents.runner(later, "done", call("mcp__s__hang"), elicitation_handler=person.handle)
+    await runner.for_owner("ada").start("go")
+    bobs = asyncio.create_task(runner.for_owner("bob").start("go"))
+    await until(lambda: "hang" in log.calls)
+    go.touch()
+    await until(lambda: log.answers)
+    bobs.cancel()
+    await asyncio.wait([bobs])
+    assert person.asked == [] and log.answers == [{"action": "decline"}]
+
+
+async def opened(view):
+    async with asyncio.timeout(30):
+        while not (questions := await view.list_elicitations()):
+            await asyncio.sleep(0.01)
+    return questions[0]
+
+
+async def test_a_waiting_question_is_seen_and_answered_only_by_its_owner(agents):
+    log = declare_talkative(agents)
+    runner = agents.runner(ask(FIELDS), "done", elicitation_handler="wait")
+    ada, bob = runner.for_owner("ada"), runner.for_owner("bob")
+    running = asyncio.create_task(ada.start("go", run_id="r"))
+    asked, reply = await opened(ada), ElicitationReply(action="accept")
+    assert asked == (await ada.list_events("r"))[-1] and await bob.list_elicitations() == []
+    with pytest.raises(IrisNotFoundError):
+        await bob.answer_elicitation(asked.elicitation_id, reply)
+    with pytest.raises(IrisInputError, match="seats: 0 is less than"):
+        await ada.answer_elicitation(
+            asked.elicitation_id, ElicitationReply(action="accept", content={"seats": 0})
+        )
+    await ada.answer_elicitation(asked.elicitation_id, reply)
+    with pytest.raises(IrisNotFoundError):
+        await ada.answer_elicitation(asked.elicitation_id, reply)
+    assert (await running).text == "done" and log.answers == [{"action": "accept", "content": {"seats": 2}}]
+
+
+async def test_a_host_that_stops_does_not_wait_for_an_answer(agents):
+    declare_talkative(agents)
+    runner = agents.runner(ask(), elicitation_handler="wait")
+    running = asyncio.create_task(runner.start("go", run_id="r"))
+    await opened(runner)
+    await runner.pause_runs()
+    assert (await running).run.phase == "queued"
+    assert await resolutions(runner, "r") == [("cancel", "the host is stopping")]
+
+
+def test_a_handler_of_another_kind_is_refused(agents):
+    with pytest.raises(TypeError, match='takes a function, or "wait"'):
+        agents.runner(elicitation_handler="ask")

@@ -12,10 +12,8 @@ from iris.testing import call
 from iris_domain.cleaning import MASK
 from support.agents import FILE_TOOLS, tool_results
 from support.command_line import iris
-from support.mcp_servers import HttpServer, declare_talkative, stdio_entry
+from support.mcp_servers import HttpServer, declare_talkative, slow, stdio_entry
 from support.oauth_issuer import CLIENT_SECRET, Issuer, browse
-
-slow = pytest.mark.mcp_slow
 
 
 @pytest.fixture(autouse=True)
@@ -176,7 +174,7 @@ def test_the_command_that_a_run_names_logs_in(agents, server, issuer, tmp_path):
 
     command = shlex.split(re.search("`iris (.*)`", refused.stderr)[1])
     assert iris(*command, **browser).stdout == "Logged in to s.\n"
-    assert iris("mcp", "list", agents.path).stdout == "s: http, logged in, 16 tools, 1 prompt\n"
+    assert iris("mcp", "list", agents.path).stdout == "s: http, logged in, 17 tools, 1 prompt\n"
     assert json.loads(iris("mcp", "list", agents.path, "--json").stdout)[0]["login"] == "logged_in"
     assert iris("mcp", "logout", agents.path, "s").stdout == "Logged out of s.\n"
     assert iris("run", agents.path, "go").returncode == 2

@@ -91,11 +91,14 @@ class Calls:
         self.needs_a_fresh_start = False
         """A question was declined because of an abandoned call. Only a new connection is rid of those."""
         self._abandoned: set[str | None] = set()
+        self._owners: set[str | None] = set()
         self._origins: dict[types.RequestId, Call] = {}
 
     @asynccontextmanager
     async def making(self, call: Call) -> AsyncIterator[None]:
         self.under_way.append(call)
+        if call.caller and len(self._owners) < 2:
+            self._owners.add(call.caller.owner)
         token = _CURRENT.set(call)
         try:
             async with call.timed():
@@ -121,9 +124,11 @@ class Calls:
         if call := _CURRENT.get() or self._origins.pop(request_id, None):
             return await call.ask(params)
         waiting = {call.conversation for call in self.under_way}
-        if len(waiting) == 1 and self._abandoned <= waiting:
-            return await self.under_way[-1].ask(params)
-        self.needs_a_fresh_start |= len(waiting) == 1
+        # A server may ask about a call that it has answered, so any other owner's could be the cause.
+        if len(waiting) == 1 and len(self._owners) < 2:
+            if self._abandoned <= waiting:
+                return await self.under_way[-1].ask(params)
+            self.needs_a_fresh_start = True
         for caller in filter(None, (call.caller for call in self.under_way)):
             caller.remark(_NOT_ASKED)
         return DECLINED

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from iris import AgentRunner, IrisConfigError, init_config, reset
 from iris.agents import (
@@ -44,7 +44,7 @@ class AgentChoice:
     no_tools: bool = False
 
     def open(
-        self, spare_server_token: str | None = None, asker: ElicitationHandler | None = None
+        self, spare_server_token: str | None = None, asker: ElicitationHandler | Literal["wait"] | None = None
     ) -> AgentRunner:
         # The libraries are loaded, and stay. Not collecting them saves a tenth of a command's time.
         gc.freeze()

@@ -25,6 +25,7 @@ from iris_runtime.journal.run_journal import Journal
 from iris_runtime.model.output import OutputRule
 from iris_runtime.model.retries import ModelCaller
 from iris_runtime.runs.host import Host
+from iris_runtime.tools.open_questions import OpenQuestions
 from iris_runtime.tools.toolbox import Toolbox
 from iris_runtime.tracing.tracer import Tracer
 
@@ -104,7 +105,7 @@ class Agent(Parts):
     output: OutputRule | None
     context_source: ContextSource | None
     deps_factory: DepsFactory | None
-    elicitation_handler: ElicitationHandler | None
+    elicitation_handler: ElicitationHandler | OpenQuestions | None
     snapshot_prompts: Callable[[], PromptSet]
     """Reads the prompt templates as they are now. An operation does so once, when it begins."""
     prepare_image: Callable[[bytes], ImageBlock]

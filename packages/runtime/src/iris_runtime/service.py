@@ -23,6 +23,7 @@ from iris_runtime.runs.host import Host, Steering, Streamed, no_steering
 from iris_runtime.runs.retrying import retry_run
 from iris_runtime.runs.start import start_run
 from iris_runtime.sessions.owners import Owner
+from iris_runtime.tools.open_questions import OpenQuestions
 
 T = TypeVar("T")
 StreamItem = Streamed | Event | RunResult
@@ -53,6 +54,8 @@ class Service:
         self.agent, self.readiness, self.listeners = agent, readiness, listeners
         self._tasks: set[asyncio.Task[Any]] = set()
         self._pausing: WeakSet[asyncio.Task[Any]] = WeakSet()
+        handler = agent.elicitation_handler
+        self.questions = handler if isinstance(handler, OpenQuestions) else OpenQuestions()
         self.closed = False
         self.watchers: set[Callable[[], None]] = set()
         """Called when work begins or ends, and at closing."""
@@ -157,6 +160,7 @@ class Service:
     async def pause(self) -> None:
         if tasks := set(self._tasks):
             self._pausing.update(tasks)
+            self.questions.drop_all()
             await asyncio.wait(tasks)
 
     async def aclose(self) -> None:

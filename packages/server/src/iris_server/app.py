@@ -15,7 +15,7 @@ from iris_server import problems
 from iris_server.callers import Authenticate
 from iris_server.dispatch import Dispatch, InProcess, ToWorkers, WakeWorkers
 from iris_server.guard import Guard, check_token
-from iris_server.routes import agent, files, runs, sessions
+from iris_server.routes import agent, elicitations, files, runs, sessions
 
 MAX_BODY_BYTES = 25 * 1024 * 1024
 _PAGE = Path(__file__).parent / "page"
@@ -65,7 +65,7 @@ def create_app(
     api = APIRouter(
         prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=problems.DESCRIBED
     )
-    for routes in (runs, sessions, files, agent):
+    for routes in (runs, elicitations, sessions, files, agent):
         api.include_router(routes.router)
     app.include_router(api)
     app.add_api_route("/health", agent.health)

@@ -5,7 +5,16 @@ from typing import Annotated, Any, Literal
 from urllib.parse import unquote
 
 from fastapi import Path, Query, Response
-from pydantic import AfterValidator, Base64Bytes, BaseModel, ConfigDict, Discriminator, Field, Tag
+from pydantic import (
+    AfterValidator,
+    Base64Bytes,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    FiniteFloat,
+    Tag,
+)
 
 from iris.harness import (
     AgentRunRequest,
@@ -66,6 +75,12 @@ class NewRun(AgentRunRequest):
 class Resumption(_Body):
     interaction_id: str = Field(max_length=200)
     response: Approve | Reject | Answer | ToolOutput = Field(discriminator="type")
+
+
+class FormReply(_Body):
+    action: Literal["accept", "decline", "cancel"]
+    content: dict[str, str | bool | int | FiniteFloat | list[str]] | None = None
+    actor: str | None = Field(default=None, max_length=200)
 
 
 class Cancellation(_Body):

@@ -37,7 +37,7 @@ def serve(
         from iris_server.app import configured_token, new_token
 
     spare_token = new_token()
-    runner = AgentChoice(config, env_file).open(spare_token)
+    runner = AgentChoice(config, env_file).open(spare_token, None if queue else "wait")
 
     async def run(runner: "AgentRunner") -> None:
         async with AsyncExitStack() as stack:

@@ -17,6 +17,9 @@ class Caller(Protocol):
     @property
     def session_id(self) -> str: ...
 
+    @property
+    def owner(self) -> str | None: ...
+
     def report(self, progress: float, total: float | None, message: str | None) -> None: ...
 
     async def ask(self, question: Elicitation, complete: CompleteForm) -> ElicitationReply:

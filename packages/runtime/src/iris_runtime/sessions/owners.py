@@ -19,7 +19,9 @@ from iris_runtime.journal.reader import read_rows
 T = TypeVar("T")
 
 MAX_ID_CHARS = 180
-_WITH_IDS = frozenset(("session_id", "run_id", "parent_run_id", "retry_of", "run", "retry", "timeline"))
+_WITH_IDS = frozenset(
+    ("session_id", "run_id", "parent_run_id", "retry_of", "run", "retry", "timeline", "elicitation")
+)
 
 
 class Owner:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from typing import Any
 
 from iris_domain.errors import IrisLeaseError, IrisStoreError, IrisToolError
 from iris_domain.journal.events import ElicitationRequested, ElicitationResolved, ToolsChanged
@@ -14,6 +15,7 @@ from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
 from iris_runtime.runs.host import Host
 from iris_runtime.tools.admission import Admitted
+from iris_runtime.tools.open_questions import OpenQuestions, completed
 from iris_threads import call_user_code
 
 ANSWER_SECONDS = 300.0
@@ -47,7 +49,7 @@ class ServerCall:
 
     def __init__(self, agent: Agent, journal: Journal, host: Host, admitted: Admitted) -> None:
         self._agent, self._journal, self._host, self._admitted = agent, journal, host, admitted
-        self.session_id = journal.session_id
+        self.session_id, self.owner = journal.session_id, journal.run.started.owner
         self._remarks: dict[str, None] = {}
         self._questions = 0
         self._unshown: ToolProgress | None = None
@@ -91,27 +93,21 @@ class ServerCall:
         if self._questions > MAX_QUESTIONS:
             self.remark(f"The server asked more than {MAX_QUESTIONS} questions. The rest were declined.")
             return _DECLINE
-        journal, asked, call_id = self._journal, new_id("eli"), self._admitted.call.call_id
-        parent = {"parent_run_id": journal.run.started.parent_run_id}
-        question = self._agent.cleaner.value(question.model_copy(update=parent))
+        journal, clean = self._journal, self._agent.cleaner.value
+        ids: dict[str, Any] = {"elicitation_id": new_id("eli"), "call_id": self._admitted.call.call_id}
+        question = clean(question.model_copy(update={"parent_run_id": journal.run.started.parent_run_id}))
 
         def resolve(reply: ElicitationReply, reason: str | None) -> None:
             if reason:
                 self.remark(f"The server's question for the user got no answer: {reason}.")
-            journal.stage(
-                ElicitationResolved(
-                    elicitation_id=asked,
-                    call_id=call_id,
-                    reply=self._agent.cleaner.value(reply),
-                    reason=reason,
-                )
-            )
+            journal.stage(ElicitationResolved(**ids, reply=clean(reply), reason=reason))
 
         async with journal.asking:
-            journal.stage(ElicitationRequested(elicitation_id=asked, call_id=call_id, elicitation=question))
+            asked = ElicitationRequested(**ids, elicitation=question)
+            journal.stage(asked := journal.stamped(asked, journal.conversation.version + 1))
             try:
                 await journal.commit()
-                reply, reason = await self._answer(question, complete)
+                reply, reason = await self._answer(asked, complete)
                 resolve(reply, reason)
                 # The server may act on it at once.
                 await journal.commit()
@@ -124,7 +120,7 @@ class ServerCall:
         return reply
 
     async def _answer(
-        self, question: Elicitation, complete: CompleteForm
+        self, asked: ElicitationRequested, complete: CompleteForm
     ) -> tuple[ElicitationReply, str | None]:
         """With the reason, if it is not the person's own."""
         if (handler := self._agent.elicitation_handler) is None:
@@ -133,7 +129,10 @@ class ServerCall:
         limit = asyncio.timeout(seconds)
         try:
             async with limit:
-                return await self._fitting_answer(handler, question, complete)
+                if not isinstance(handler, OpenQuestions):
+                    return await self._fitting_answer(handler, asked.elicitation, complete)
+                reply = None if self._host.is_pausing() else await handler.wait(asked, self.owner, complete)
+                return (reply, None) if reply else (_CANCEL, "the host is stopping")
         except Exception as error:
             if limit.expired():
                 return _CANCEL, f"nobody answered within {seconds:g} s"
@@ -148,8 +147,7 @@ class ServerCall:
             if not isinstance(reply, ElicitationReply):
                 raise TypeError(f"it returned {type(reply).__name__}, not an ElicitationReply")
             try:
-                content = complete(reply.content or {}) if reply.action == "accept" else None
-                return reply.model_copy(update={"content": content}), None
+                return completed(reply, complete), None
             except ValueError as problem:
                 question = question.model_copy(update={"problem": str(problem)})
         return _CANCEL, "the answers did not fit the form"

@@ -45,6 +45,7 @@ from iris_runtime.context.templates import PromptSet
 from iris_runtime.features.base import Boundaries, Feature
 from iris_runtime.listeners import Listener
 from iris_runtime.model.retries import ModelCaller
+from iris_runtime.tools.open_questions import OpenQuestions
 from iris_runtime.tracing.tracer import Tracer
 
 # What a subagent has of its parent's, beside a model client that was injected.
@@ -219,7 +220,7 @@ class Container(containers.DeclarativeContainer):
     hooks: providers.Object[list[Hook]] = providers.Object([])
     tool_middlewares: providers.Object[list[ToolMiddleware]] = providers.Object([])
     context_source: providers.Object[ContextSource | None] = providers.Object(None)
-    elicitation_handler: providers.Object[ElicitationHandler | None] = providers.Object(None)
+    elicitation_handler: providers.Object[ElicitationHandler | OpenQuestions | None] = providers.Object(None)
     listeners: providers.Object[Iterable[Listener]] = providers.Object(())
 
     stores = providers.Callable(_stores, files, store, memory_store.provider)

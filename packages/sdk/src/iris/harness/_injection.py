@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 from iris._assembly.container import Container, inject
 from iris._assembly.hooks import host_hooks, host_middleware
@@ -22,6 +22,7 @@ from iris_domain.ports.tracing import Exporter
 from iris_domain.tool_servers import ElicitationHandler
 from iris_runtime.agent import DepsFactory
 from iris_runtime.listeners import Listener
+from iris_runtime.tools.open_questions import OpenQuestions
 
 
 class Injected(TypedDict, total=False):
@@ -43,7 +44,7 @@ class Injected(TypedDict, total=False):
     context_source: ContextSource | None
     listeners: Iterable[Listener] | None
     deps_factory: DepsFactory | None
-    elicitation_handler: ElicitationHandler | None
+    elicitation_handler: ElicitationHandler | Literal["wait"] | None
 
 
 _LISTS = ("tools", "hooks", "tool_middlewares", "listeners")
@@ -59,12 +60,13 @@ def container_with(injected: Injected) -> Container:
         if name == "deps_factory":
             if not (value is None or callable(value)):
                 raise TypeError("deps_factory= takes a function of a run's owner and its metadata.")
+        elif name == "elicitation_handler":
+            if not (value in (None, "wait") or callable(value)):
+                raise TypeError('elicitation_handler= takes a function, or "wait".')
         elif name != "api_key" and isinstance(value, str | os.PathLike | type):
             raise TypeError(
                 f"{name}= takes {'a list' if name in _LISTS else 'an object'}, not a name or a class."
             )
-    if (handler := injected.get("elicitation_handler")) is not None and not callable(handler):
-        raise TypeError("elicitation_handler= takes a function.")
     container, given = Container(), dict[str, Any](injected)
     for name, check in (
         ("tools", host_sources),
@@ -73,5 +75,7 @@ def container_with(injected: Injected) -> Container:
     ):
         if given.get(name) is not None:
             given[name] = check(given[name])
+    if given.get("elicitation_handler") == "wait":
+        given["elicitation_handler"] = OpenQuestions()
     inject(container, **given)
     return container

@@ -78,6 +78,8 @@ class OwnerView:
     save_upload = _scoped(AgentRunner.save_upload)
     list_grants = _scoped(AgentRunner.list_grants)
     withdraw_grants = _scoped(AgentRunner.withdraw_grants)
+    list_elicitations = _scoped(AgentRunner.list_elicitations)
+    answer_elicitation = _scoped(AgentRunner.answer_elicitation)
     get_checklist = _scoped(AgentRunner.get_checklist)
     get_run = _scoped(AgentRunner.get_run)
     get_result = _scoped(AgentRunner.get_result)

@@ -18,12 +18,18 @@ from iris.harness._reader import RunReader
 from iris_domain.config.agent import AgentConfig
 from iris_domain.errors import IrisConfigError
 from iris_domain.interactions import Grant, Response
-from iris_domain.journal.events import CancelRequested, ContextCompacted, HistoryImported
+from iris_domain.journal.events import (
+    CancelRequested,
+    ContextCompacted,
+    ElicitationRequested,
+    HistoryImported,
+)
 from iris_domain.messages import ImageBlock, TextBlock
 from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.provenance.configuration import EffectiveConfiguration
 from iris_domain.runs import AgentRunRequest, Output, RunLimits, RunResult, SessionDeletion
+from iris_domain.tool_servers import ElicitationReply
 from iris_domain.tools import ToolSpec
 from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_id, check_policy, check_request, check_response, checked
@@ -361,6 +367,16 @@ class AgentRunner(RunReader):
         if (tools := self._container.mcp_tools()) is None:
             raise IrisConfigError("This agent has no MCP servers. Name a file of them in mcp.path.")
         return McpServers(tools)
+
+    async def list_elicitations(self, *, owner: str | None = None) -> list[ElicitationRequested]:
+        """The questions of MCP servers that are open under `elicitation_handler="wait"`, oldest first."""
+        return self.service.questions.list(owner)
+
+    async def answer_elicitation(
+        self, elicitation_id: str, reply: ElicitationReply, *, owner: str | None = None
+    ) -> ElicitationRequested:
+        """Returns the question. It stays open after an `IrisInputError`, for an answer that doesn't fit."""
+        return self.service.questions.answer(elicitation_id, reply, owner)
 
     async def get_checklist(self, session_id: str) -> "Checklist":
         """As its file is now, with any edit by a person."""

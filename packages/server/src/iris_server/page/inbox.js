@@ -1,5 +1,6 @@
 // Everything that waits for a person, across conversations.
 
+import { elicitationCard } from "./chat/elicitation.js";
 import { interactionCard } from "./chat/interaction.js";
 import { recoveryCard } from "./chat/recovery.js";
 import { MOST_APPROVALS, onOverview, overview, refreshOverview } from "./overview.js";
@@ -13,6 +14,7 @@ const SOON_MS = 500;
 export function inboxView(_route, signal) {
   const frame = viewFrame("Needs attention");
   const approvals = group("Waiting for you");
+  const elicitations = group("Asked by MCP servers");
   const abandoned = group("Left by a crash");
   const more = h(
     "p",
@@ -25,7 +27,7 @@ export function inboxView(_route, signal) {
     h("h2", {}, "Nothing needs you"),
     h("p", {}, "Approvals, questions and runs that a crash left behind appear here."),
   );
-  frame.body.append(empty, approvals, more, abandoned);
+  frame.body.append(empty, approvals, more, elicitations, abandoned);
 
   function afterwards() {
     frame.focus();
@@ -46,15 +48,22 @@ export function inboxView(_route, signal) {
         entry(run, interactionCard(run.run_id, pending_interaction, afterwards)),
     );
     keepInStep(
+      elicitations.lastChild,
+      overview.elicitations,
+      (asked) => asked.elicitation_id,
+      (asked) => entry({ ...asked, updated_at: asked.at }, elicitationCard(asked, afterwards)),
+    );
+    keepInStep(
       abandoned.lastChild,
       overview.abandoned,
       (run) => run.run_id,
       (run) => entry(run, recoveryCard(run.run_id, afterwards)),
     );
     approvals.hidden = !overview.approvals.length;
+    elicitations.hidden = !overview.elicitations.length;
     abandoned.hidden = !overview.abandoned.length;
     more.hidden = overview.approvals.length < MOST_APPROVALS;
-    empty.hidden = !(overview.isLoaded && approvals.hidden && abandoned.hidden);
+    empty.hidden = !(overview.isLoaded && approvals.hidden && elicitations.hidden && abandoned.hidden);
   }
 
   draw();

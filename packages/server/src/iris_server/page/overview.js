@@ -12,6 +12,7 @@ export const overview = {
   sessions: [],
   hasMore: false,
   approvals: [],
+  elicitations: [],
   abandoned: [],
   isLoaded: false,
 };
@@ -27,14 +28,15 @@ export async function refreshOverview() {
   const mine = ++latest;
   try {
     overview.agent ??= (await get("describe")).agent_config;
-    const [sessions, approvals, abandoned] = await Promise.all([
+    const [sessions, approvals, elicitations, abandoned] = await Promise.all([
       get("sessions", { limit: SESSIONS_A_PAGE }),
       get("approvals", { limit: MOST_APPROVALS }),
+      get("elicitations"),
       get("abandoned-runs"),
     ]);
     if (mine !== latest) return;
     takeFirstPage(sessions);
-    Object.assign(overview, { approvals, abandoned, isLoaded: true });
+    Object.assign(overview, { approvals, elicitations, abandoned, isLoaded: true });
     setConnection("overview", "");
     changes.dispatchEvent(new Event("change"));
   } catch (error) {

@@ -30,8 +30,8 @@ export function buildSidebar() {
   );
 
   onOverview(() => {
-    const { agent, approvals, abandoned, sessions } = overview;
-    const waiting = approvals.length + abandoned.length;
+    const { agent, approvals, elicitations, abandoned, sessions } = overview;
+    const waiting = approvals.length + elicitations.length + abandoned.length;
     for (const count of counts) {
       count.textContent = waiting ? `${waiting}${approvals.length === MOST_APPROVALS ? "+" : ""}` : "";
     }

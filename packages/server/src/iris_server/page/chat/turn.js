@@ -9,6 +9,7 @@ import { textBlock } from "../parts/literal.js";
 import { to } from "../routes.js";
 import { Call } from "./call.js";
 import { Draft } from "./draft.js";
+import { elicitationCard } from "./elicitation.js";
 import { interactionCard } from "./interaction.js";
 import { reply } from "./markdown.js";
 import { recoveryCard } from "./recovery.js";
@@ -17,6 +18,8 @@ const CUT_SHORT = {
   length: "The reply reached the output limit.",
   content_filter: "The provider's filter stopped the reply.",
 };
+
+const REPLIES = { accept: "It was answered.", decline: "It was declined.", cancel: "It was dropped." };
 
 export class Turn {
   lastEventId = 0;
@@ -29,6 +32,7 @@ export class Turn {
   #card = h("div");
   #footer = h("div", { class: "row footer" });
   #pending = new Map();
+  #form = null;
   #hasBegun = false;
   #isSubagent = false;
   #isAbandoned = false;
@@ -99,9 +103,12 @@ export class Turn {
       case "tool.progress":
         return call?.showProgress(event);
       case "elicitation.requested":
-        return this.#note(`The MCP server ${event.elicitation.server} asked: ${event.elicitation.message}`);
+        this.#form = { ...event.elicitation, card: elicitationCard(event, this.#host.onAnswered) };
+        this.#add(this.#form.card);
+        return this.#host.onChange(this, `The MCP server ${this.#form.server} asks: ${this.#form.message}`);
       case "elicitation.resolved":
-        return event.reason && this.#note(`That got no answer: ${event.reason}.`);
+        this.#closeForm();
+        return this.#note(event.reason ? `That got no answer: ${event.reason}.` : REPLIES[event.reply.action]);
       case "tool.finished":
         for (const [key, asked] of this.#pending) {
           if (asked.call_id === event.message.call_id) this.#pending.delete(key);
@@ -176,6 +183,13 @@ export class Turn {
     if (this.state === "waiting") return isFirst ? this.#become("queued") : this.#wait();
   }
 
+  #closeForm() {
+    if (!this.#form) return;
+    const { card, server, message } = this.#form;
+    card.replaceWith(h("p", { class: "note" }, `The MCP server ${server} asked: ${message}`));
+    this.#form = null;
+  }
+
   #wait() {
     const all = [...this.#pending.values()];
     for (const asked of all) this.#calls.get(asked.call_id)?.setState("Waiting", "warn");
@@ -206,6 +220,8 @@ export class Turn {
   }
 
   #become(state, news) {
+    // A crash leaves a question with no event to end it.
+    this.#closeForm();
     this.state = state;
     this.#isAbandoned = false;
     this.#card.replaceChildren();
