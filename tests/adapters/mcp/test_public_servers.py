@@ -5,8 +5,11 @@ from contextlib import contextmanager
 
 import pytest
 
+from iris.harness import ElicitationReply, ToolProgress
 from iris.testing import ToolSourceContract
-from support.mcp_servers import public_entry
+from iris.testing import call as scripted
+from support.agents import tool_results
+from support.mcp_servers import declare_talkative, public_entry
 
 pytestmark = pytest.mark.mcp_servers
 
@@ -89,3 +92,22 @@ async def test_the_time_server_converts_a_time(connect, call):
         tools, "convert_time", source_timezone="UTC", time="12:00", target_timezone="Asia/Tokyo"
     )
     assert "T21:00:00+09:00" in result.text
+
+
+async def test_a_real_server_instructs_reports_asks_and_has_resources_and_prompts(agents, everything):
+    declare_talkative(agents, entry=everything)
+    calls = [
+        scripted("mcp__s__trigger-long-running-operation", duration=1, steps=2),
+        scripted("mcp__s__trigger-elicitation-request"),
+        scripted("mcp__s__list_resources"),
+        scripted("mcp__s__read_resource", uri="demo://resource/dynamic/text/7"),
+    ]
+    reply = ElicitationReply(action="accept", content={"name": "Ada"})
+    runner = agents.runner(calls, "done", elicitation_handler=lambda *_: reply)
+    *items, result = [item async for item in runner.stream("go", run_id="r")]
+
+    _, asked, listed, read = (message.text for message in await tool_results(runner, result))
+    assert "Name: Ada" in asked and "demo://resource/static/" in listed and "Resource 7" in read
+    assert any(isinstance(item, ToolProgress) and item.total == 2 for item in items)
+    assert "Everything Server" in (await runner.explain("r", 0)).request.system
+    assert "Oslo" in (await runner.mcp.get_prompt("mcp__s__args-prompt", {"city": "Oslo"}))[0].text
