@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -82,6 +83,11 @@ def test_without_a_terminal_a_run_shows_progress_and_changes_and_declines(agents
     assert done.stdout == "done\n" and r"mcp__s__work (1 of 2) part 1\x1b[2J" in done.stderr
     for shown in (done.stderr, iris("explain", agents.path, "r").stdout):
         assert "nobody can be asked here" in shown and "removed mcp__s__echo" in shown
+
+
+def test_describe_names_the_servers_and_starts_none(agents):
+    log = declare_talkative(agents)
+    assert re.search(r"^MCP servers +s$", iris("describe", agents.path).stdout, re.MULTILINE) and not log.pids
 
 
 @slow

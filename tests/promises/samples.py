@@ -22,14 +22,24 @@ from pydantic_core import to_jsonable_python
 
 from iris import AgentRunner, init_config, reset, tool
 from iris.exceptions import IrisModelError, IrisRunStateError
-from iris.harness import AgentRunRequest, Answer, Approve, MaintenanceCoordinator, Reject, SessionManager
+from iris.harness import (
+    AgentRunRequest,
+    Answer,
+    Approve,
+    ElicitationReply,
+    MaintenanceCoordinator,
+    Reject,
+    SessionManager,
+)
 from iris.hooks import Hook
 from iris.message import ImageBlock, TextBlock
 from iris.store import copy_sessions
-from iris.testing import call
+from iris.testing import ScriptedModel, call
 from iris_runtime.copying.transfer import Transfer
+from support import mcp_server
 from support.agents import answer
 from support.learning import LEARNING, Learner
+from support.mcp_servers import ask, write_mcp_file
 from support.postgres import fresh_database
 
 # It is stored, in paths and in the names of maintenance's journals.
@@ -89,6 +99,21 @@ async def read_everything(runner):
             found[run.run_id]["verified"] = (await runner.explain(run.run_id)).verified
     found["search"] = [item.item_id for item in await runner.memory.search("欧元")]
     return to_jsonable_python(found)
+
+
+async def talk_to_an_mcp_server():
+    shutil.copy(mcp_server.__file__, HOME)
+    write_mcp_file(HOME, s={"command": "python3", "args": ["mcp_server.py", "--talkative"]})
+    mcp = {"path": "mcp.json", "overrides": {"s": {"approval": "allow"}}}
+    agent = FILES["aide.yaml"] | {"session": {"backend": "sqlite"}, "mcp": mcp}
+    (path := HOME / "booker.yaml").write_text(json.dumps(agent))
+    change = call("mcp__s__change", json=json.dumps([mcp_server.tool("fresh", "New.")]))
+    async with AgentRunner.from_config_path(
+        path,
+        model_client=ScriptedModel(ask({"name": {"type": "string"}}), change, "{}"),
+        elicitation_handler=lambda *_: ElicitationReply(action="accept", content={"name": "李"}, actor="ada"),
+    ) as runner:
+        await runner.start("Book a room.")
 
 
 async def live_through_everything():
@@ -167,6 +192,7 @@ async def live_through_everything():
             await manager.goal.create("Close the year.")
             await manager.wait()
 
+        await talk_to_an_mcp_server()
         await run("Wait.", call("pay"), run_id="waiting")
         await run("Pause.", call("pause"), session_id="queue", run_id="paused")
         await runner.enqueue(AgentRunRequest(input="Next.", session_id="queue", run_id="queued"))

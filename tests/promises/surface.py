@@ -149,7 +149,13 @@ def _is_internal(kind, method):
         return method != "__init__"
     if (kind.__name__, method) == ("Submission", "settle"):
         return True
-    return method == "__init__" and kind.__name__ in ("AgentRunner", "GoalControl", "Memory", "Submission")
+    return method == "__init__" and kind.__name__ in (
+        "AgentRunner",
+        "GoalControl",
+        "McpServers",
+        "Memory",
+        "Submission",
+    )
 
 
 def _signature(name, function):

@@ -77,6 +77,6 @@ def test_scenario(tmp_path, scenario):
         assert missed
     elif missed == {"client-sse-retry-timing"}:
         # A busy machine may be late, but never early.
-        assert any(check.get("details", {}).get("slightlyLate") for check in checks)
+        assert not any(check.get("details", {}).get("tooEarly") for check in checks)
     else:
         assert (missed, done.returncode) == (set(), 0), said

@@ -41,7 +41,7 @@ class OpenForm:
 
 
 async def prompts_command(runner: AgentRunner) -> None:
-    servers = await runner.mcp.list() if runner.describe_configuration().agent_config.mcp else ()
+    servers = await runner.mcp.list() if runner.describe_configuration().mcp_servers else ()
     for problem in filter(None, (server.problem for server in servers)):
         say(problem, "yellow")
     lines = [

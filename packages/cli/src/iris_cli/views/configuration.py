@@ -34,6 +34,7 @@ def show_configuration(described: EffectiveConfiguration, *, with_defaults: bool
             "Storage": "in memory, for this process only"
             if storage.backend == "none"
             else ": ".join(filter(None, (storage.backend, storage.path))),
+            **({"MCP servers": ", ".join(described.mcp_servers)} if described.mcp_servers else {}),
             "Snapshot": described.configuration_snapshot_id,
         }.items()
     )

@@ -74,6 +74,8 @@ class EffectiveConfiguration(Frozen):
     """In effect, which the model's window may have made less than the default."""
     tool_catalog: tuple[ToolDefinition, ...]
     skill_catalog: tuple[SkillEntry, ...] = ()
+    mcp_servers: tuple[str, ...] = ()
+    """The names of those that are enabled."""
     warnings: tuple[str, ...] = ()
     """Each skill or optional MCP server that was left out, with the reason."""
     prepared: bool = False

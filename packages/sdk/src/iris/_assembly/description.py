@@ -69,6 +69,7 @@ class Description:
         documents = tuple(document.redacted(cleaner.text) for document in (*yaml, *named))
         stores = [container.store().info, *([container.memory_store().info] if config.memory.enabled else [])]
         skipped = (why for member in container.files().family for why in member.skills.skipped)
+        mcp = container.files().mcp
         described = EffectiveConfiguration(
             configuration_snapshot_id="",
             constructed_at=container.clock().now(),
@@ -83,6 +84,7 @@ class Description:
             input_budget_tokens=container.config_in_effect().compaction.input_budget_tokens,
             tool_catalog=cleaner.value(toolbox.definitions),
             skill_catalog=cleaner.value(container.files().skills.entries),
+            mcp_servers=cleaner.value(tuple(server.name for server in mcp.servers)) if mcp else (),
             warnings=cleaner.value((*dict.fromkeys(skipped), *_unused_settings(container))),
             dependencies=tuple(_dependencies(container)),
             fingerprints=fingerprints(container.files(), cleaner)
