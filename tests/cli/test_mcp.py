@@ -65,7 +65,7 @@ def test_no_declines_and_ctrl_c_cancels_the_run(agents, command):
         terminal.wait_for_prompt("Fill in its form? [y]es or [n]o:")
         terminal.type("n\r")
         terminal.wait_for_prompt("Have you done that? [y]es or [n]o:")
-        assert "https://pay.example/1" in terminal.text
+        terminal.wait_for("open it in a browser: https://pay.example/1")
         terminal.type("half an answer\x03")
         if command == "run":
             assert terminal.exit_status() == 130
