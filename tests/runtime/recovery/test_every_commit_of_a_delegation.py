@@ -19,10 +19,10 @@ from iris import tool
 from iris.tools import ToolContext
 
 @tool(approval=True)
-async def pay(context: ToolContext):
+async def pay(euros: int, context: ToolContext):
     with (context.workspace / "effects").open("a") as file:
         print(context.call_id, file=file)
-    return "paid"
+    return f"paid {euros}"
 """
 
 
@@ -33,7 +33,8 @@ def runner_on(agents):
     tools = {"builtin": ["human.ask"], "python": {"functions": ["paying:pay"]}}
     declare_family(agents, {"clerk": {"tools": tools}})
     model = FamilyModel(
-        parent=[delegate(), last_result], clerk=[call("pay"), call("ask_question", question="Why?"), "done"]
+        parent=[delegate(), last_result],
+        clerk=[call("pay", euros=500), call("ask_question", question="Why?"), "done"],
     )
     return lambda store: agents.runner(store=store, model_client=model)
 

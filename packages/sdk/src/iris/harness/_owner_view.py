@@ -6,7 +6,7 @@ from contextlib import aclosing
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar, cast, overload
 
-from iris.harness._runner import AgentRunner
+from iris.harness._calls import RunnerCalls
 from iris_domain.errors import IrisInputError, IrisNotFoundError
 from iris_domain.messages import Artifact
 from iris_domain.provenance.configuration import EffectiveConfiguration
@@ -23,7 +23,7 @@ T = TypeVar("T")
 
 
 def _scoped(
-    method: Callable[Concatenate[AgentRunner, P], Awaitable[T]],
+    method: Callable[Concatenate[RunnerCalls, P], Awaitable[T]],
 ) -> "Callable[Concatenate[OwnerView, P], Coroutine[Any, Any, T]]":
     @wraps(method)
     async def scoped(view: "OwnerView", /, *positional: P.args, **named: P.kwargs) -> T:
@@ -33,7 +33,7 @@ def _scoped(
 
 
 def _scoped_stream(
-    method: Callable[Concatenate[AgentRunner, P], AsyncGenerator[StreamItem, None]],
+    method: Callable[Concatenate[RunnerCalls, P], AsyncGenerator[StreamItem, None]],
 ) -> "Callable[Concatenate[OwnerView, P], AsyncGenerator[StreamItem, None]]":
     @wraps(method)
     def scoped(
@@ -47,7 +47,7 @@ def _scoped_stream(
 class OwnerView:
     """From `AgentRunner.for_owner`. Nobody else's runs, conversations or blobs exist in it."""
 
-    def __init__(self, runner: AgentRunner, owner: str) -> None:
+    def __init__(self, runner: RunnerCalls, owner: str) -> None:
         self._runner, self._owner = runner, Owner(runner.service.agent.store, owner)
         self.service = runner.service
         """For Iris's own classes. It is not part of the API."""
@@ -56,37 +56,37 @@ class OwnerView:
     def owner(self) -> str:
         return self._owner.name
 
-    start = _scoped(AgentRunner.start)
-    resume = _scoped(AgentRunner.resume)
-    recover = _scoped(AgentRunner.recover)
-    retry = _scoped(AgentRunner.retry)
-    stream = _scoped_stream(AgentRunner.stream)
-    stream_resume = _scoped_stream(AgentRunner.stream_resume)
-    stream_recover = _scoped_stream(AgentRunner.stream_recover)
-    stream_retry = _scoped_stream(AgentRunner.stream_retry)
-    cancel = _scoped(AgentRunner.cancel)
-    enqueue = _scoped(AgentRunner.enqueue)
-    enqueue_response = _scoped(AgentRunner.enqueue_response)
-    enqueue_retry = _scoped(AgentRunner.enqueue_retry)
-    advance = _scoped(AgentRunner.advance)
-    is_held = _scoped(AgentRunner.is_held)
-    fork = _scoped(AgentRunner.fork)
-    compact = _scoped(AgentRunner.compact)
-    delete_session = _scoped(AgentRunner.delete_session)
-    import_messages = _scoped(AgentRunner.import_messages)
-    export_messages = _scoped(AgentRunner.export_messages)
-    save_upload = _scoped(AgentRunner.save_upload)
-    list_grants = _scoped(AgentRunner.list_grants)
-    withdraw_grants = _scoped(AgentRunner.withdraw_grants)
-    list_elicitations = _scoped(AgentRunner.list_elicitations)
-    answer_elicitation = _scoped(AgentRunner.answer_elicitation)
-    get_checklist = _scoped(AgentRunner.get_checklist)
-    get_run = _scoped(AgentRunner.get_run)
-    get_result = _scoped(AgentRunner.get_result)
-    get_messages = _scoped(AgentRunner.get_messages)
-    list_runs = _scoped(AgentRunner.list_runs)
-    list_events = _scoped(AgentRunner.list_events)
-    replay = _scoped(AgentRunner.replay)
+    start = _scoped(RunnerCalls.start)
+    resume = _scoped(RunnerCalls.resume)
+    recover = _scoped(RunnerCalls.recover)
+    retry = _scoped(RunnerCalls.retry)
+    stream = _scoped_stream(RunnerCalls.stream)
+    stream_resume = _scoped_stream(RunnerCalls.stream_resume)
+    stream_recover = _scoped_stream(RunnerCalls.stream_recover)
+    stream_retry = _scoped_stream(RunnerCalls.stream_retry)
+    cancel = _scoped(RunnerCalls.cancel)
+    enqueue = _scoped(RunnerCalls.enqueue)
+    enqueue_response = _scoped(RunnerCalls.enqueue_response)
+    enqueue_retry = _scoped(RunnerCalls.enqueue_retry)
+    advance = _scoped(RunnerCalls.advance)
+    is_held = _scoped(RunnerCalls.is_held)
+    fork = _scoped(RunnerCalls.fork)
+    compact = _scoped(RunnerCalls.compact)
+    delete_session = _scoped(RunnerCalls.delete_session)
+    import_messages = _scoped(RunnerCalls.import_messages)
+    export_messages = _scoped(RunnerCalls.export_messages)
+    save_upload = _scoped(RunnerCalls.save_upload)
+    list_grants = _scoped(RunnerCalls.list_grants)
+    withdraw_grants = _scoped(RunnerCalls.withdraw_grants)
+    list_elicitations = _scoped(RunnerCalls.list_elicitations)
+    answer_elicitation = _scoped(RunnerCalls.answer_elicitation)
+    get_checklist = _scoped(RunnerCalls.get_checklist)
+    get_run = _scoped(RunnerCalls.get_run)
+    get_result = _scoped(RunnerCalls.get_result)
+    get_messages = _scoped(RunnerCalls.get_messages)
+    list_runs = _scoped(RunnerCalls.list_runs)
+    list_events = _scoped(RunnerCalls.list_events)
+    replay = _scoped(RunnerCalls.replay)
 
     @overload
     async def explain(self, run_id: str, step: None = None) -> "RunExplanation": ...
