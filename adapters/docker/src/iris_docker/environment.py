@@ -24,6 +24,7 @@ class DockerCommandEnv:
     A hidden name that ends in `-wal` is a SQLite store's. Its whole folder is hidden, except for the
     guarded paths in it. Other hidden files read as empty, and what is written to them is dropped.
     Secret files and other agents' state are looked for before each call, and hidden in the same way.
+    A `read_only` one is `beside_a_writer` if another container may change the workspace meanwhile.
     """
 
     def __init__(
@@ -32,6 +33,7 @@ class DockerCommandEnv:
         workspace: Path,
         *,
         read_only: bool = False,
+        beside_a_writer: bool = False,
         hidden: Iterable[Path] = (),
         guarded: Iterable[Path] = (),
         hidden_folders: Iterable[Path] = (),
@@ -41,6 +43,7 @@ class DockerCommandEnv:
         self._layout = Layout(
             workspace,
             read_only=read_only,
+            beside_a_writer=beside_a_writer,
             hidden=hidden,
             guarded=guarded,
             hidden_folders=hidden_folders,

@@ -43,10 +43,11 @@ class Layout:
         read_only: bool,
         hidden: Iterable[Path],
         guarded: Iterable[Path],
+        beside_a_writer: bool = False,
         hidden_folders: Iterable[Path] = (),
         exemptions: Sequence[Exemption] = (),
     ) -> None:
-        self._workspace, self._read_only = workspace, read_only
+        self._workspace, self._read_only, self._beside_a_writer = workspace, read_only, beside_a_writer
         self._given_hidden, self._given_guarded = list(hidden), [*guarded, workspace / ".git"]
         self._hidden_folders = {real_path(folder) for folder in hidden_folders}
         # These only grow, or a command could uncover a file by pointing a link to it elsewhere.
@@ -63,7 +64,8 @@ class Layout:
         root = self._resolve()
         found = self._survey.found
         prompts = {path / PROMPTS_FOLDER for path in found if path.name == STATE_FOLDER}
-        wanted = dict.fromkeys(self._guarded | prompts, Access.READ_ONLY)
+        # A writer could swap any source but the root for a link to elsewhere, just as it is mounted.
+        wanted = dict.fromkeys(() if self._beside_a_writer else self._guarded | prompts, Access.READ_ONLY)
         is_read_only = self._read_only or any(root.is_relative_to(path) for path in self._guarded)
         wanted[root] = Access.READ_ONLY if is_read_only else Access.WRITABLE
         wanted |= dict.fromkeys(self._hidden | self._store_folders(root) | found, Access.HIDDEN)

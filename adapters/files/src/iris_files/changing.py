@@ -7,13 +7,14 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from pydantic import Field
 
 from iris_disk.claiming import claim_file, make_private
 from iris_domain.cleaning import MASK, Cleaner
+from iris_domain.encodings import UTF_8, Encoding
 from iris_domain.errors import IrisToolError
 from iris_domain.tools import CallReview, Capability, ToolResult
 from iris_files.atomic import replace_file
@@ -21,7 +22,6 @@ from iris_files.diffs import signed_lines, unified_diff
 from iris_files.operation import Notes, Operation
 from iris_files.text_files import (
     MAX_EDIT_BYTES,
-    Encoding,
     content_fingerprint,
     note_key,
     require_encoding,
@@ -30,6 +30,8 @@ from iris_files.text_files import (
 from iris_files.workspace import Workspace
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_MAX_PLACES = 100_000
+_TOO_LARGE = "Not written: the file would be over the limit of 10 MiB."
 # Two conversations in this process can't both pass the "unchanged" check and then both write.
 _CHANGE_LOCK = threading.Lock()
 
@@ -40,6 +42,7 @@ class _Change:
     before: str | None
     after: str
     data: bytes
+    places: int
 
 
 class _ChangeFile(Operation):
@@ -48,7 +51,8 @@ class _ChangeFile(Operation):
     file_path: str = Field(description="Relative to the workspace.")
 
     @abstractmethod
-    def _new_text(self, before: str | None, cleaner: Cleaner) -> str: ...
+    def _new_text(self, before: str | None, cleaner: Cleaner) -> tuple[str, int]:
+        """And in how many places it differs."""
 
     @abstractmethod
     def _as_asked(self) -> str:
@@ -74,19 +78,24 @@ class _ChangeFile(Operation):
             change = self._plan(workspace, notes)
             if is_checklist := change.path == workspace.checklist:
                 claim_file(change.path)
+            other_names = 0 if change.before is None else change.path.stat().st_nlink - 1
             replace_file(change.path, change.data)
             if is_checklist:
                 make_private(change.path)
         verb = "Created" if change.before is None else "Changed"
+        places = f" in {change.places:,} places" if change.places > 1 else ""
+        text = f"{verb} {workspace.name(change.path)}{places}."
+        if other_names > 0:
+            # Writing through them could change files outside the workspace.
+            text += f" It had hard links under other names ({other_names}), which still hold the old text."
         return ToolResult(
-            text=f"{verb} {workspace.name(change.path)}.",
-            notes={note_key(workspace, change.path): content_fingerprint(change.data)},
+            text=text, notes={note_key(workspace, change.path): content_fingerprint(change.data)}
         )
 
     def _plan(self, workspace: Workspace, notes: Notes) -> _Change:
         path = workspace.resolve(self.file_path)
-        before, encoding = self._current(workspace, notes) if self._needs_file(path) else (None, Encoding())
-        after = self._new_text(before, workspace.cleaner)
+        before, encoding = self._current(workspace, notes) if self._needs_file(path) else (None, UTF_8)
+        after, places = self._new_text(before, workspace.cleaner)
         if after.count(MASK) > (before or "").count(MASK):
             raise IrisToolError(
                 f"Not written: {MASK} stands for a secret that is hidden from you, and writing it would "
@@ -99,8 +108,8 @@ class _ChangeFile(Operation):
                 f"Not written: the file's encoding, {encoding.name}, has no '{error.object[error.start]}'."
             ) from None
         if len(data) > MAX_EDIT_BYTES:
-            raise IrisToolError("Not written: the file would be over the limit of 10 MiB.")
-        return _Change(path, before, after, data)
+            raise IrisToolError(_TOO_LARGE)
+        return _Change(path, before, after, data, places)
 
     def _needs_file(self, path: Path) -> bool:
         return True
@@ -140,8 +149,8 @@ class WriteFile(_ChangeFile):
     def _as_asked(self) -> str:
         return "\n".join(["[All of it is replaced by:]", *signed_lines("+", self.content)])
 
-    def _new_text(self, before: str | None, cleaner: Cleaner) -> str:
-        return _with_endings_of(before or "", self.content)
+    def _new_text(self, before: str | None, cleaner: Cleaner) -> tuple[str, int]:
+        return _with_endings_of(before or "", self.content), 1
 
 
 class EditFile(_ChangeFile):
@@ -151,36 +160,57 @@ class EditFile(_ChangeFile):
 
     old_string: str = Field(min_length=1, description="Text that occurs exactly once in the file.")
     new_string: str = Field(description="The text to put in its place.")
+    replace_all: bool = Field(default=False, description="Replace it wherever it occurs.")
 
     def _as_asked(self) -> str:
-        return "\n".join([*signed_lines("-", self.old_string), *signed_lines("+", self.new_string)])
+        where = ["[Wherever it occurs:]"] if self.replace_all else []
+        return "\n".join([*where, *signed_lines("-", self.old_string), *signed_lines("+", self.new_string)])
 
-    def _new_text(self, before: str | None, cleaner: Cleaner) -> str:
+    def _new_text(self, before: str | None, cleaner: Cleaner) -> tuple[str, int]:
         text = before or ""
         # `read_file` shows every line ending as \n, so any ending matches any other.
         lines = map(re.escape, _LINE_END.split(self.old_string))
         pattern = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)".join(lines))
-        matches = _outside_secrets(pattern, text, cleaner)
-        if (match := next(matches, None)) is None:
+        found = _outside_secrets(pattern, text, cleaner, overlapping=not self.replace_all)
+        if not (spans := list(islice(found, _MAX_PLACES + 1 if self.replace_all else 2))):
             raise IrisToolError(
                 "old_string is not in the file. Copy it exactly, with its spaces and capitals."
             )
-        if next(matches, None):
+        if len(spans) > 1 and not self.replace_all:
             raise IrisToolError(
-                "old_string is in the file more than once. Include more of the text around it."
+                "old_string is in the file more than once. Include more of the text around it, "
+                "or set replace_all."
             )
-        start, end = match.span()
-        nearby = text[start:] if _LINE_END.search(text, start) else text
-        return text[:start] + _with_endings_of(nearby, self.new_string) + text[end:]
+        if len(spans) > _MAX_PLACES:
+            raise IrisToolError(f"Not written: old_string is in the file over {_MAX_PLACES:,} times.")
+        if len(spans) * len(self.new_string) > MAX_EDIT_BYTES:
+            raise IrisToolError(_TOO_LARGE)
+        return _spliced(text, spans, self.new_string), len(spans)
 
 
-def _outside_secrets(pattern: re.Pattern[str], text: str, cleaner: Cleaner) -> Iterator[re.Match[str]]:
+def _outside_secrets(
+    pattern: re.Pattern[str], text: str, cleaner: Cleaner, *, overlapping: bool
+) -> Iterator[tuple[int, int]]:
     """A match inside a masked key would tell of it, and an edit there would leave a part unmasked."""
     edges = [0, *chain.from_iterable(cleaner.spans(text)), len(text)]
     for start, end in zip(edges[::2], edges[1::2], strict=True):
         while match := pattern.search(text, start, end):
-            yield match
-            start = match.start() + 1
+            yield match.span()
+            start = match.start() + 1 if overlapping else match.end()
+
+
+def _spliced(text: str, spans: list[tuple[int, int]], new: str) -> str:
+    """In each place, `new` gets the ending of that line, or on an unended last line, of the first."""
+    pieces, done, line_end = [], 0, -1
+    spelt = as_the_first_line = _with_endings_of(text, new)
+    for start, end in spans:
+        if start > line_end:
+            ending = _LINE_END.search(text, start)
+            line_end = ending.start() if ending else len(text)
+            spelt = _with_endings_of(ending[0], new) if ending else as_the_first_line
+        pieces += [text[done:start], spelt]
+        done = end
+    return "".join([*pieces, text[done:]])
 
 
 def _with_endings_of(sample: str, text: str) -> str:

@@ -22,6 +22,7 @@ class _TakeFile(Operation):
     file_path: str
 
     def review(self, workspace: Workspace, notes: Notes) -> CallReview:
+        workspace = workspace.to_read(self.file_path, notes)
         require_file(workspace, self.file_path)
         return CallReview(approval_reason=workspace.secret_reason(self.file_path))
 
@@ -37,6 +38,7 @@ class ReadFile(_TakeFile):
     column: int = Field(default=0, ge=0, description="Characters to skip in the first line.")
 
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult:
+        workspace = workspace.to_read(self.file_path, notes)
         path = require_file(workspace, self.file_path)
         # Taken first: if the file changes during the read, a later edit is then refused.
         seen = {note_key(workspace, path): fingerprint(path)}
@@ -50,8 +52,8 @@ class ReadFile(_TakeFile):
         with open_text(path, encoding, workspace.cleaner) as file:
             self._skip(file)
             text = self._page(file)
-        if encoding.guessed:
-            text += f"\n[Not UTF-8. Read as {encoding.name}.]"
+        if encoding.note:
+            text += f"\n{encoding.note}"
         return ToolResult(text=text, notes=seen)
 
     def _skip(self, file: TextIO) -> None:
@@ -93,6 +95,7 @@ class PublishArtifact(_TakeFile):
     file_path: str = Field(description="Relative to the workspace.")
 
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult:
+        workspace = workspace.to_read(self.file_path, notes)
         path = require_file(workspace, self.file_path)
         file = ArtifactFile(name=workspace.name(path), data=_bytes(path, self.file_path))
         return ToolResult(text=f"Published {file.name} ({len(file.data):,} bytes).", artifact=file)

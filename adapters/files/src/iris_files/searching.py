@@ -1,28 +1,26 @@
 """`list_files` and `grep_search`."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TextIO
 
-import regex
 from pydantic import Field
 
-from iris_domain.cleaning import Cleaner
-from iris_domain.errors import IrisToolError
+from iris_domain.secret_files import has_secret_name, may_be_private_key
 from iris_domain.tools import ToolResult
+from iris_files.matching import Matcher
 from iris_files.operation import MAX_RESULT_CHARS, Notes, Operation
-from iris_files.text_files import detect_encoding, open_text, require_file
-from iris_files.walking import compile_pattern, walk
+from iris_files.patterns import file_filter
+from iris_files.text_files import require_file
+from iris_files.walking import Listing, walk
 from iris_files.workspace import Workspace
 
 SEARCH_SECONDS = 10.0
-_SHOWN_CHARS = 300
-_LINE_CHARS = 4 * 1024 * 1024
-_OVERLAP_CHARS = 1024 * 1024
+MAX_CONTEXT_LINES = 50
 _NAMED_FILES = 5
-# The regex library unrolls counted repeats as it compiles, with no time limit.
-_MAX_REPEATS = 100_000
+
+# A piece of the report, and whether it counts towards `max_results`.
+_Entry = tuple[str, bool]
 
 
 class ListFiles(Operation):
@@ -35,19 +33,14 @@ class ListFiles(Operation):
     max_results: int = Field(default=200, ge=1)
 
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult:
-        start, deadline = _start(workspace, self.path), time.monotonic() + SEARCH_SECONDS
-        spec = compile_pattern(self.pattern) if self.pattern.strip() else None
-        # `*.csv` finds REPORT.CSV too. A capital in the pattern is taken at its word.
-        spelt = str.lower if self.pattern.islower() else str
-
-        def names() -> Iterator[str]:
-            for path in walk(workspace, start):
-                _time_left(deadline)
-                name = workspace.name(path)
-                if not spec or any(spec.match_file(spelt(n)) for n in (name, str(path.relative_to(start)))):
-                    yield name
-
-        return _report(names(), self.max_results, "No files found.")
+        workspace, deadline = workspace.to_read(self.path, notes), time.monotonic() + SEARCH_SECONDS
+        start = _start(workspace, self.path)
+        paths: Iterable[Path] = [start]
+        if start.is_dir():
+            listings = _listings(workspace, start, self.pattern, deadline)
+            paths = (Path(entry) for listing in listings for entry in listing.files)
+        names = ((workspace.name(path), True) for path in paths if not workspace.hides(path))
+        return _report(names, self.max_results, "No files found.")
 
 
 class GrepSearch(Operation):
@@ -55,39 +48,41 @@ class GrepSearch(Operation):
 
     tool_name = "grep_search"
 
-    pattern: str = Field(description="A regular expression. Start it with (?i) to ignore case.")
+    pattern: str = Field(description="A regular expression.")
     path: str = Field(default=".", description="A file or folder, relative to the workspace.")
+    glob: str = Field(default="", description="Only the files that match, such as *.py or *.{js,ts}.")
+    context: int = Field(default=0, ge=0, le=MAX_CONTEXT_LINES, description="Lines to show around a match.")
+    ignore_case: bool = False
     max_results: int = Field(default=200, ge=1)
 
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult:
-        start, deadline = _start(workspace, self.path), time.monotonic() + SEARCH_SECONDS
-        pattern = self._compiled()
+        workspace, deadline = workspace.to_read(self.path, notes), time.monotonic() + SEARCH_SECONDS
+        start = _start(workspace, self.path)
+        matcher = Matcher(self.pattern, workspace.cleaner, deadline, ignore_case=self.ignore_case)
         skipped: list[str] = []
-
-        def hits() -> Iterator[str]:
-            for path in walk(workspace, start):
-                name = workspace.name(path)
-                if workspace.secret_reason(self.path) if path == start else workspace.private.is_secret(path):
-                    skipped.append(name)
-                else:
-                    for number, text in _matching_lines(path, pattern, workspace.cleaner, deadline):
-                        yield f"{name}:{number}:{text}"
-
-        result = _report(hits(), self.max_results, "No matches found.")
+        files: Iterable[Path] = [start]
+        if start.is_dir():
+            listings = _listings(workspace, start, self.glob, deadline)
+            found = map(Path, filter(matcher.may_match, _not_secret(workspace, start, listings, skipped)))
+            files = (path for path in found if not workspace.hides(path))
+        elif workspace.secret_reason(self.path):
+            files, skipped = [], [workspace.name(start)]
+        result = _report(self._hits(workspace, matcher, files), self.max_results, "No matches found.")
         return result.model_copy(update={"text": result.text + _skipped_remark(skipped)})
 
-    def _compiled(self) -> regex.Pattern[str]:
-        repeats = 1
-        for count in regex.findall(r"\{(\d{1,18})\d*(?:,\d*)?\}", self.pattern):
-            repeats *= max(int(count), 1)
-        if repeats > _MAX_REPEATS and regex.search(r"\)\{|\{\d{6}", self.pattern):
-            raise IrisToolError("pattern repeats too many times. Use + or * instead of large counts.")
-        try:
-            return regex.compile(self.pattern)
-        except (regex.error, RecursionError) as error:
-            raise IrisToolError(
-                f"pattern is not a valid regular expression: {error}. Put \\ before a literal ( [ * + or ?"
-            ) from None
+    def _hits(self, workspace: Workspace, matcher: Matcher, files: Iterable[Path]) -> Iterator[_Entry]:
+        """As grep prints them: a dash for a colon in a line of context, and -- where lines are left out."""
+        last = None
+        for path in files:
+            name = workspace.name(path)
+            for group in matcher.groups(path, self.context):
+                is_apart = self.context and last not in (None, (path, group[0].number - 1))
+                lines = [
+                    (":" if line.is_match else "-").join((name, str(line.number), line.text))
+                    for line in group
+                ]
+                yield "\n".join(["--", *lines] if is_apart else lines), group[-1].is_match
+                last = path, group[-1].number
 
 
 def _start(workspace: Workspace, given: str) -> Path:
@@ -95,46 +90,30 @@ def _start(workspace: Workspace, given: str) -> Path:
     return path if path.is_dir() else require_file(workspace, given)
 
 
-def _time_left(deadline: float) -> float:
-    if (seconds := deadline - time.monotonic()) <= 0:
-        raise TimeoutError
-    return seconds
+def _listings(workspace: Workspace, start: Path, pattern: str, deadline: float) -> Iterator[Listing]:
+    name = workspace.name(start)
+    return walk(workspace, start, file_filter(pattern, "" if name == "." else f"{name}/"), deadline)
 
 
-def _matching_lines(
-    path: Path, pattern: regex.Pattern[str], cleaner: Cleaner, deadline: float
-) -> Iterator[tuple[int, str]]:
-    _time_left(deadline)
-    try:
-        if (encoding := detect_encoding(path)) is None:
-            return
-        file = open_text(path, encoding, cleaner)
-    except OSError:
-        return
-    with file:
-        number = 0
-        while line := file.readline(_LINE_CHARS):
-            number += 1
-            if (shown := _first_match(line, file, pattern, deadline)) is not None:
-                yield number, shown
-
-
-def _first_match(text: str, file: TextIO, pattern: regex.Pattern[str], deadline: float) -> str | None:
-    """In the line that begins with `text`, which is read to its end. A long one is searched in pieces."""
-    shown, begin = None, 0
-    while True:
-        more = "" if text.endswith("\n") else file.readline(_LINE_CHARS)
-        line, seconds = text.removesuffix("\n"), _time_left(deadline)
-        match = pattern.search(line, begin, timeout=seconds, concurrent=True) if shown is None else None
-        # One near the end is judged with the next piece, as the line doesn't really end here.
-        if match and not (more and match.start() >= len(line) - _OVERLAP_CHARS):
-            start = max(0, match.start() - _SHOWN_CHARS // 3) if len(line) > _SHOWN_CHARS else 0
-            end = start + _SHOWN_CHARS
-            shown = "…" * (start > 0) + line[start:end] + "…" * (end < len(line))
-        if not more:
-            return shown
-        # With some text before `begin`, so that ^ doesn't match there.
-        text, begin = text[-_OVERLAP_CHARS - _SHOWN_CHARS :] + more, _SHOWN_CHARS
+def _not_secret(
+    workspace: Workspace, start: Path, listings: Iterator[Listing], skipped: list[str]
+) -> Iterator[str]:
+    """The others are added to `skipped`. Only a link, its target or a telling name needs a closer look."""
+    private = workspace.private
+    above = (folder for folder in start.parents if folder.is_relative_to(workspace.root))
+    targets = {target.as_posix() for folder in above for target in private.link_targets(folder)}
+    for listing in listings:
+        if listing.has_links:
+            targets.update(target.as_posix() for target in private.link_targets(Path(listing.folder)))
+        folder = listing.folder[:-1].rpartition("/")[2]
+        for entry in listing.files:
+            is_named = has_secret_name(folder, entry.name) or may_be_private_key(folder, entry.name)
+            if not (is_named or entry.is_symlink() or entry.path in targets) or not private.is_secret(
+                Path(entry)
+            ):
+                yield entry.path
+            elif not workspace.hides(Path(entry)):
+                skipped.append(workspace.name(Path(entry)))
 
 
 def _skipped_remark(names: list[str]) -> str:
@@ -144,16 +123,17 @@ def _skipped_remark(names: list[str]) -> str:
     return f"\n[Not searched, as they may hold secrets: {', '.join(names[:_NAMED_FILES])}{more}.]"
 
 
-def _report(lines: Iterator[str], max_results: int, if_none: str) -> ToolResult:
+def _report(entries: Iterable[_Entry], max_results: int, if_none: str) -> ToolResult:
     shown: list[str] = []
-    room = MAX_RESULT_CHARS
+    room, count = MAX_RESULT_CHARS, 0
     try:
-        for line in lines:
-            room -= len(line) + 1
-            if len(shown) == max_results or room < 0:
-                shown.append(f"[There are more than these {len(shown)}. Narrow the path or the pattern.]")
+        for text, counts in entries:
+            room -= len(text) + 1
+            if (counts and count == max_results) or room < 0:
+                shown.append(f"[There are more than these {count}. Narrow the path or the pattern.]")
                 break
-            shown.append(line)
+            shown.append(text)
+            count += counts
     except TimeoutError:
         remark = (
             f"[Stopped at the time limit of {SEARCH_SECONDS:g} s. Narrow the path, or simplify the pattern.]"

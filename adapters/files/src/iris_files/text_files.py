@@ -1,78 +1,25 @@
 """Text files as people save them: any common encoding, with or without a mark, LF or CRLF."""
 
-import codecs
 import hashlib
 import io
-import re
 import stat
-from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from iris_domain.cleaning import Cleaner, well_formed
-from iris_domain.documents import marked_encoding
+from iris_domain.encodings import Encoding, encoding_of
 from iris_domain.errors import IrisToolError, nearest
 from iris_files.workspace import Workspace
 
 MAX_EDIT_BYTES = 10 * 1024 * 1024
-_SAMPLE_BYTES = _MASKED_CHARS = 64 * 1024
-_ASCII = bytes(range(128))
-_LEGACY_ENCODINGS = ["cp1252", "gb18030", "cp950", "cp932", "cp949", "cp1251"]
-
-
-@dataclass(frozen=True)
-class Encoding:
-    name: str = "utf-8"
-    mark: bytes = b""
-
-    @property
-    def guessed(self) -> bool:
-        return not self.name.startswith("utf")
-
-    @property
-    def keeps_stray_bytes(self) -> str:
-        """The error handler under which decoding and encoding again changes nothing."""
-        return "surrogatepass" if self.name.startswith(("utf-16", "utf-32")) else "surrogateescape"
+_MASKED_CHARS = 64 * 1024
 
 
 def detect_encoding(path: Path) -> Encoding | None:
     """`None` for a binary file."""
     with path.open("rb") as file:
-        sample = file.read(_SAMPLE_BYTES)
-        mark, name = marked_encoding(sample)
-        if mark:
-            # A file that was saved twice with a mark may have two.
-            return Encoding(name, mark * (1 + sample.startswith(mark * 2)))
-        if b"\0" in sample:
-            return None
-        # ASCII fits every encoding, so only what follows it can tell.
-        while sample.isascii() and file.tell() < MAX_EDIT_BYTES and (block := file.read(_SAMPLE_BYTES)):
-            if not block.isascii():
-                sample = block.lstrip(_ASCII)
-                sample += file.read(_SAMPLE_BYTES - len(sample))
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(sample, len(sample) < _SAMPLE_BYTES)
-    invalid = text.count("\ufffd") - sample.count("\ufffd".encode())
-    # A few stray bytes among many valid sequences are damage, not another encoding.
-    if invalid * 10 <= len(text) - len(text.encode("ascii", "ignore")):
-        return Encoding()
-    return Encoding(_legacy_encoding(sample))
-
-
-def _legacy_encoding(sample: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    whole_lines = sample if len(sample) < _SAMPLE_BYTES else sample[: sample.rfind(b"\n") + 1] or sample
-    # Western text has its non-ASCII bytes one at a time, and Chinese has them in runs.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{3,}", sample)))
-    if in_runs * 4 < len(re.findall(rb"[\x80-\xff]", sample)):
-        return "cp1252"
-    matches = list(from_bytes(whole_lines, cp_isolation=_LEGACY_ENCODINGS[1:]))
-    if not matches:
-        return "cp1252"
-    # Short texts fit several encodings equally well.
-    best = [m for m in matches if (m.chaos, m.coherence) == (matches[0].chaos, matches[0].coherence)]
-    return min((match.encoding for match in best), key=_LEGACY_ENCODINGS.index)
+        return encoding_of(file.read(MAX_EDIT_BYTES))
 
 
 def open_text(path: Path, encoding: Encoding, cleaner: Cleaner) -> io.TextIOWrapper:

@@ -1,69 +1,100 @@
-"""The files under a folder, without those that git ignores."""
+"""The files under a folder, without those that git ignores.
+
+There may be 100,000, so paths are strings here, and names and inode numbers say when to ask the workspace.
+"""
 
 import os
-import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
-
-from iris_domain.documents import MAX_DOCUMENT_BYTES, marked_encoding
+from iris_disk.claiming import claimed
 from iris_domain.errors import IrisToolError
-from iris_domain.state_files import STATE_FOLDER
+from iris_domain.state_files import MARKER, STATE_FOLDER
+from iris_files.patterns import Patterns, ignore_rules
+from iris_files.sieves import Test
 from iris_files.workspace import Workspace
 
-_Rules = list[tuple[Path, GitIgnoreSpec]]
+# With the length of the path of the folder that they are in.
+_Rules = list[tuple[int, Patterns]]
 
 
-def walk(workspace: Workspace, start: Path) -> Iterator[Path]:
+class Listing(NamedTuple):
+    folder: str
+    files: list[os.DirEntry[str]]
+    """Safe to open. Ask `Workspace.hides` before showing one, as not every listing has true inode numbers."""
+    has_links: bool
+
+
+def walk(workspace: Workspace, start: Path, wanted: Test | None, deadline: float) -> Iterator[Listing]:
     """A folder's own files come first, so that a cut-off listing still shows the top.
 
     `start` is entered even if git ignores it, since it was asked for by name.
     """
-    if not start.is_dir():
-        yield start
-        return
-    pending = [(start, _inherited_rules(workspace, start))]
+    top = _with_slash(start)
+    signs = workspace.hidden_signs()
+    pending = [(top, _inherited_rules(workspace, start))]
     while pending:
-        folder, inherited = pending.pop()
-        # Those of Iris's own folder would only keep the conversation's checklist from it.
-        rules = inherited + ([] if folder.name == STATE_FOLDER else _rules_in(folder))
+        time_left(deadline)
+        folder, rules = pending.pop()
         try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+            with os.scandir(folder) as listed:
+                entries = {entry.name: entry for entry in listed}
         except OSError:
             continue
-        folders = []
-        for entry in entries:
-            path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            if entry.name == ".git" or _ignored(path, is_folder, rules):
-                continue
-            if is_folder:
-                folders += [] if workspace.hides(path) else [(path, rules)]
-            elif _readable(workspace, path, entry):
-                yield path
-        pending += reversed(folders)
+        # Those of Iris's own folder would only keep the conversation's checklist from it.
+        if (entries.pop(".git", None) or ".gitignore" in entries) and not folder.endswith(
+            f"/{STATE_FOLDER}/"
+        ):
+            rules = rules + _rules_in(Path(folder))
+        chosen, place, has_links = [], folder[len(top) :], False
+        for name, entry in entries.items():
+            has_links = has_links or entry.is_symlink()
+            if entry.is_dir(follow_symlinks=False):
+                chosen += [] if _is_ignored(f"{entry.path}/", rules) else [name]
+            elif (not wanted or wanted(place + name)) and not _is_ignored(entry.path, rules):
+                chosen.append(name)
+        if not chosen and not has_links:
+            continue
+        is_open = _open_entries(workspace, folder, *signs, has_marker=MARKER in entries)
+        files, folders = list[os.DirEntry[str]](), list[os.DirEntry[str]]()
+        for entry in filter(is_open, map(entries.__getitem__, sorted(chosen))):
+            (folders if entry.is_dir(follow_symlinks=False) else files).append(entry)
+        yield Listing(folder, files, has_links)
+        pending += ((f"{entry.path}/", rules) for entry in reversed(folders))
 
 
-def compile_pattern(pattern: str) -> GitIgnoreSpec:
-    try:
-        return GitIgnoreSpec.from_lines([pattern.removeprefix("./")], backend="simple")
-    except (ValueError, re.error):
-        raise IrisToolError(f"'{pattern}' is not a valid file pattern. Write one such as *.txt.") from None
+def time_left(deadline: float) -> float:
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return seconds
 
 
-def _readable(workspace: Workspace, path: Path, entry: os.DirEntry[str]) -> bool:
-    try:
-        if entry.is_symlink():
-            return workspace.resolve(str(path)).is_file()
-        return entry.is_file() and not workspace.hides(path)
-    except (IrisToolError, OSError):
-        return False
+def _open_entries(
+    workspace: Workspace, folder: str, names: set[str], inodes: set[int], *, has_marker: bool
+) -> Callable[[os.DirEntry[str]], bool]:
+    if has_marker:
+        names = names | {name.casefold() for name in (MARKER, *claimed(Path(folder)))}
+    is_in_state = f"/{STATE_FOLDER}/" in folder.casefold()
+
+    def is_open(entry: os.DirEntry[str]) -> bool:
+        try:
+            if entry.is_symlink():
+                return workspace.resolve(entry.path).is_file()
+            if not (entry.is_file() or entry.is_dir()):
+                return False
+            is_doubtful = is_in_state or entry.name.casefold() in names or entry.inode() in inodes
+            return not (is_doubtful and workspace.hides(Path(entry.path)))
+        except (IrisToolError, OSError):
+            return False
+
+    return is_open
 
 
-def _ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
-    for base, spec in reversed(rules):
-        verdict = spec.check_file(path.relative_to(base).as_posix() + "/" * is_folder).include
-        if verdict is not None:
+def _is_ignored(path: str, rules: _Rules) -> bool:
+    for base, patterns in reversed(rules):
+        if (verdict := patterns.verdict(path[base:])) is not None:
             return verdict
     return False
 
@@ -76,28 +107,13 @@ def _inherited_rules(workspace: Workspace, start: Path) -> _Rules:
     for folder in reversed(start.parents):
         if folder.is_relative_to(top):
             rules += _rules_in(folder)
-    return [] if _ignored(start, True, rules) else rules
+    return [] if _is_ignored(_with_slash(start), rules) else rules
 
 
 def _rules_in(folder: Path) -> _Rules:
-    rules = []
-    for file in (folder / ".git" / "info" / "exclude", folder / ".gitignore"):
-        try:
-            data = file.read_bytes() if file.is_file() and file.stat().st_size <= MAX_DOCUMENT_BYTES else b""
-        except OSError:
-            continue
-        mark, encoding = marked_encoding(data)
-        if lines := [
-            line for line in data[len(mark) :].decode(encoding, "replace").splitlines() if _valid(line)
-        ]:
-            rules.append((folder, GitIgnoreSpec.from_lines(lines, backend="simple")))
-    return rules
+    found = map(ignore_rules, (folder / ".git" / "info" / "exclude", folder / ".gitignore"))
+    return [(len(_with_slash(folder)), patterns) for patterns in found if patterns]
 
 
-def _valid(line: str) -> bool:
-    """git passes over a malformed pattern."""
-    try:
-        compile_pattern(line)
-    except IrisToolError:
-        return False
-    return True
+def _with_slash(folder: Path) -> str:
+    return folder.as_posix().removesuffix("/") + "/"

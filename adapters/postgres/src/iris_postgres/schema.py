@@ -1,15 +1,54 @@
 """Bringing the schema `iris` up to date."""
 
+import json
+from collections.abc import Awaitable, Callable
 from importlib.resources import files
 
 from psycopg import AsyncConnection
 
 from iris_domain.errors import IrisStoreError
+from iris_postgres.search import indexed_characters, indexed_words
+
+
+def _script(name: str) -> str:
+    return (files("iris_postgres") / "migrations" / name).read_text(encoding="utf-8")
+
+
+async def _index_again(connection: AsyncConnection) -> None:
+    """Only Python can split a text into words. Writers take a namespace first, so that keeps them out."""
+    await connection.execute("LOCK iris.namespaces IN EXCLUSIVE MODE")
+    last = ""
+    while rows := await (await connection.execute(_LIVE_ITEMS, [last])).fetchall():
+        ids, texts = [row[0] for row in rows], [json.loads(row[1])["text"] for row in rows]
+        split = ([" ".join(of(text)) for text in texts] for of in (indexed_words, indexed_characters))
+        await connection.execute(_NEW_WORDS, [ids, *split])
+        last = ids[-1]
+    await connection.execute(_NEW_POSTINGS)
+
 
 # Entry N takes a database from version N to N + 1. Add entries; never change one.
-MIGRATIONS: tuple[str, ...] = tuple(
-    (files("iris_postgres") / "migrations" / name).read_text(encoding="utf-8") for name in ("1.sql", "2.sql")
+MIGRATIONS: tuple[str | Callable[[AsyncConnection], Awaitable[None]], ...] = (
+    _script("1.sql"),
+    _script("2.sql"),
+    # Words lost their accents.
+    _index_again,
 )
+_LIVE_ITEMS = """
+    SELECT item_id, data FROM iris.items JOIN iris.revisions USING (item_id, revision)
+    WHERE NOT forgotten AND item_id > %s ORDER BY item_id LIMIT 1000"""
+_NEW_WORDS = """
+    UPDATE iris.items SET
+        words = ' ' || stemmed || ' ',
+        terms = string_to_array(stemmed, ' ') || string_to_array(characters, ' '),
+        length = cardinality(string_to_array(stemmed, ' '))
+    FROM unnest(%s::text[], %s::text[], %s::text[]) AS new (id, text, characters), iris.stems(text) stemmed
+    WHERE item_id = id"""
+_NEW_POSTINGS = """
+    DELETE FROM iris.postings;
+    INSERT INTO iris.postings
+    SELECT namespace, position, count(*), length, term FROM iris.items, unnest(terms) term
+    GROUP BY namespace, position, length, term;
+    UPDATE iris.namespaces n SET length = (SELECT coalesce(sum(length), 0) FROM iris.items WHERE namespace = n.id)"""
 _LOCK = int.from_bytes(b"IrisDDL")
 _CONTENTS = """
     SELECT ARRAY(SELECT relname::text FROM pg_class WHERE relnamespace = n.oid
@@ -30,8 +69,8 @@ async def migrate(connection: AsyncConnection, location: str) -> None:
         # Read again under the lock: another process may have just done the work.
         if (version := await _stored_version(connection, location)) is None:
             await connection.execute("CREATE SCHEMA iris")
-        for script in MIGRATIONS[version:]:
-            await connection.execute(script.encode())
+        for step in MIGRATIONS[version:]:
+            await (connection.execute(step.encode()) if isinstance(step, str) else step(connection))
         await connection.execute("UPDATE iris.iris_schema SET version = %s", [len(MIGRATIONS)])
 
 

@@ -1,5 +1,6 @@
 """The `MemoryStore` port on SQLite's FTS5."""
 
+import json
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -10,14 +11,26 @@ from iris_domain.memory import MemoryItem, MemoryOverview
 from iris_domain.state_files import MEMORY_MARK
 from iris_domain.words import run_ends, words_of
 from iris_sqlite.database_file import DatabaseFile
-from iris_sqlite.schema import Schema
+from iris_sqlite.schema import Schema, Step
 
 # An item's row is its namespace's number and then its position, so a search needs no join to keep to one.
 _SHIFT = 32
 _MAX_QUERY_WORDS = 64
 
+
+def _index(db: Connection, row: int, text: str) -> None:
+    indexed = (row, " ".join(words_of(text)), " ".join(run_ends(text)))
+    db.execute("INSERT INTO search (rowid, words, run_ends) VALUES (?, ?, ?)", indexed)
+
+
+def _index_again(db: Connection) -> None:
+    db.execute("DELETE FROM search")
+    for row, data in db.execute("SELECT id, data FROM items WHERE NOT forgotten"):
+        _index(db, row, json.loads(data)["text"])
+
+
 # Entry N takes a database from version N to N + 1. Add entries; never change one.
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+MIGRATIONS: tuple[tuple[Step, ...], ...] = (
     (
         """CREATE TABLE namespaces (
             id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
@@ -35,6 +48,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         # The text is split beforehand, since no tokenizer of SQLite's finds words in Chinese.
         "CREATE VIRTUAL TABLE search USING fts5 (words, run_ends, tokenize = 'porter ascii')",
     ),
+    # Words lost their accents.
+    (_index_again,),
 )
 _NAMESPACE = "(SELECT id FROM namespaces WHERE name = :namespace)"
 
@@ -187,8 +202,7 @@ def _store(db: Connection, item: MemoryItem, old: MemoryItem | None) -> MemoryIt
     values = (row, item.item_id, number, revision, item.forgotten, item.model_dump_json())
     db.execute("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)", values)
     if not item.forgotten:
-        indexed = (row, " ".join(words_of(item.text)), " ".join(run_ends(item.text)))
-        db.execute("INSERT INTO search (rowid, words, run_ends) VALUES (?, ?, ?)", indexed)
+        _index(db, row, item.text)
     cited = [(citation.session_id, item.item_id) for citation in item.citations]
     db.executemany("INSERT OR IGNORE INTO citations VALUES (?, ?)", cited)
     return item

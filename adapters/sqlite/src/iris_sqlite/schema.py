@@ -1,17 +1,21 @@
 """The tables, and the steps that bring an older file up to them."""
 
 import sqlite3
+from collections.abc import Callable
 from typing import NamedTuple
 
 from iris_domain.errors import IrisStoreError
 from iris_domain.state_files import JOURNAL_MARK
+
+Step = str | Callable[[sqlite3.Connection], None]
+"""A statement, or work that SQL can't do."""
 
 
 class Schema(NamedTuple):
     mark: bytes
     """Four bytes, as the file's application id."""
     setting: str
-    migrations: tuple[tuple[str, ...], ...]
+    migrations: tuple[tuple[Step, ...], ...]
 
 
 # Entry N takes a database from version N to N + 1. Add entries; never change one.
@@ -72,8 +76,11 @@ def migrate(db: sqlite3.Connection, name: str, schema: Schema) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
         # Read again under the lock: another process may have just done the work.
-        for statements in schema.migrations[stored_version(db, name, schema) :]:
-            for statement in statements:
-                db.execute(statement)
+        for steps in schema.migrations[stored_version(db, name, schema) :]:
+            for step in steps:
+                if isinstance(step, str):
+                    db.execute(step)
+                else:
+                    step(db)
         db.execute(f"PRAGMA application_id = {int.from_bytes(schema.mark)}")
         db.execute(f"PRAGMA user_version = {len(schema.migrations)}")

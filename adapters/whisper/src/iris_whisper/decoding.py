@@ -5,14 +5,17 @@ from itertools import accumulate, chain, groupby
 from typing import BinaryIO
 
 import av
+import numpy as np
 from av.container import InputContainer
 
-from iris_whisper.pcm import SAMPLE_BYTES, SAMPLE_RATE, SECOND_BYTES
+from iris_whisper.pcm import SAMPLE_RATE, SECOND_BYTES
 from iris_whisper.sources import UnusableAudioError
 
 MAX_SECONDS = 2 * 3600
 MAX_DAMAGED_SHARE = 0.1
 """Of the packets. A recording that was cut off often ends in a broken one, and is still worth reading."""
+# How much more energy the channels' difference must have than their sum. Wide stereo has about the same.
+_CANCELLED = 4
 
 # Some of FFmpeg's other formats are playlists, which would have it open further files and URLs.
 _ONE_FILE_ONLY = {
@@ -29,8 +32,8 @@ def decode(file: BinaryIO, raise_if_stopped: Callable[[], None]) -> bytearray:
             _check_packed_duration(container, raise_if_stopped)
         pcm = bytearray()
         with _open(file) as container:
-            for frame in _resampled(_frames(container, raise_if_stopped)):
-                pcm += memoryview(frame.planes[0])[: frame.samples * SAMPLE_BYTES]
+            for second in _resampled(_frames(container, raise_if_stopped)):
+                pcm += _mono(second)
                 # A header may understate the length, and a small file can unpack to a huge one.
                 _check_duration(len(pcm) / SECOND_BYTES)
     except (av.FFmpegError, OSError, ValueError) as error:
@@ -81,7 +84,17 @@ def _frames(container: InputContainer, raise_if_stopped: Callable[[], None]) -> 
 
 def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     # Files that were joined can change their form midway, and a resampler takes only one.
-    for _, alike in groupby(frames, lambda frame: (frame.format.name, frame.layout.name, frame.rate)):
-        resampler = av.AudioResampler("s16", "mono", SAMPLE_RATE)
+    for (_, layout, _), alike in groupby(frames, lambda frame: (frame.format.name, frame.layout, frame.rate)):
+        channels = "mono" if layout.nb_channels == 1 else "stereo"
+        resampler = av.AudioResampler("s16p", channels, SAMPLE_RATE, frame_size=SAMPLE_RATE)
         for frame in chain(alike, [None]):
             yield from resampler.resample(frame)
+
+
+def _mono(frame: av.AudioFrame) -> bytes:
+    """The mean of the channels. If one is wired the wrong way round, they cancel out, so it is turned over."""
+    channels = frame.to_ndarray().astype(np.int64)
+    left, right = channels[0], channels[-1]
+    together, opposed = left + right, left - right
+    mixed = opposed if opposed @ opposed > _CANCELLED * (together @ together) else together
+    return (mixed // 2).astype(np.int16).tobytes()

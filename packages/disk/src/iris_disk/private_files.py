@@ -27,7 +27,8 @@ class PrivateFiles:
     def __init__(self, root: Path, exemptions: Sequence[Exemption] = (), shown: Iterable[Path] = ()) -> None:
         self._root, self._exemptions, self._shown = root, exemptions, list(shown)
         self._claimed = cache(lambda folder: {name.casefold() for name in claimed(folder)})
-        self._link_targets = cache(self._find_link_targets)
+        self.link_targets = cache(self._find_link_targets)
+        """Of the links in a folder that are named as secret files are."""
 
     def is_state(self, path: Path) -> bool:
         """Of any agent. A `.iris` folder itself is not, as the way to its prompts leads through it."""
@@ -48,7 +49,7 @@ class PrivateFiles:
             real.parents[: len(real.parts) - len(self._root.parts)] if real.is_relative_to(self._root) else ()
         )
         return any(is_secret_file(one, self._exemptions) for one in {path, real}) or any(
-            real in self._link_targets(folder) for folder in above
+            real in self.link_targets(folder) for folder in above
         )
 
     def _is_shown(self, path: Path, entry: Path) -> bool:

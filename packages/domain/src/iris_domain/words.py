@@ -11,12 +11,29 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U00
 # Compiled at its first use, since that takes milliseconds.
 _WORD = rf"([{_UNSPACED}]+)|(?:[^\W_{_UNSPACED}]|[\u0900-\u0dff])+"
 _CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
+# Accents, and the vowel points of Hebrew and Arabic. Other scripts' marks make other letters, as in й.
+_ACCENT = re.compile(
+    "(?!(?<=[иИ])\u0306)[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]"
+)
+# Unicode doesn't take these apart.
+_STROKED = str.maketrans(
+    dict(zip("øØłŁđĐħĦı", "oOlLdDhHi", strict=True)) | {"æ": "ae", "Æ": "AE", "œ": "oe", "Œ": "OE"}
+)
+
+
+def plain_letters(text: str) -> str:
+    """Without accents, and in the usual width."""
+    if text.isascii():
+        return text
+    return unicodedata.normalize(
+        "NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)).translate(_STROKED)
+    )
 
 
 def words_of(text: str) -> list[str]:
-    """In lower case. A run of unspaced characters gives each of its pairs."""
+    """In lower case and `plain_letters`. A run of unspaced characters gives each of its pairs."""
     words: list[str] = []
-    for found in re.finditer(_WORD, unicodedata.normalize("NFKC", _CAMEL_HUMP.sub(" ", text)).casefold()):
+    for found in re.finditer(_WORD, _CAMEL_HUMP.sub(" ", plain_letters(text)).casefold()):
         run = found[1]
         words += [run[at : at + 2] for at in range(max(len(run) - 1, 1))] if run else [found[0]]
     return words
@@ -24,7 +41,7 @@ def words_of(text: str) -> list[str]:
 
 def run_ends(text: str) -> list[str]:
     """The last character of each unspaced run, which begins no pair."""
-    return [found[1][-1] for found in re.finditer(_WORD, unicodedata.normalize("NFKC", text)) if found[1]]
+    return [found[1][-1] for found in re.finditer(_WORD, plain_letters(text)) if found[1]]
 
 
 class WordIndex:

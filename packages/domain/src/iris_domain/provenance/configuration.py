@@ -48,6 +48,11 @@ class SkillEntry(Frozen):
     path: str
 
 
+def skill_note(folder: Path) -> str:
+    """Under this key, a conversation notes that it has loaded the skill in that folder."""
+    return f"skill:{folder.as_posix()}"
+
+
 class ResolvedEndpoint(Frozen):
     base_url: str | None = None
     """Without its credentials and query. `None` where LiteLLM chooses the address."""

@@ -24,6 +24,8 @@ class CommandResult(Frozen):
     duration_seconds: float
     stdout: str
     stderr: str
+    notes: dict[str, str]
+    """For each stream, on how its bytes were read. Most are empty."""
 
 
 async def run_command(
@@ -39,12 +41,14 @@ async def run_command(
         status = CommandStatus.TIMED_OUT
     except asyncio.CancelledError:
         status = CommandStatus.CANCELLED
+    read = {name: stream.read(cleaner) for name, stream in streams.items()}
     return CommandResult(
         status=status,
         exit_code=code,
         duration_seconds=time.monotonic() - began,
-        stdout=streams["stdout"].text(cleaner),
-        stderr=streams["stderr"].text(cleaner),
+        stdout=read["stdout"].text,
+        stderr=read["stderr"].text,
+        notes={name: output.note for name, output in read.items()},
     )
 
 

@@ -117,4 +117,5 @@ def _describe(result: CommandResult) -> str:
     lines.append(f"duration_seconds: {result.duration_seconds:.2f}")
     for name, text in (("stdout", result.stdout), ("stderr", result.stderr)):
         lines += [f"{name}:", text.removesuffix("\n")] if text else []
+        lines += [note] if (note := result.notes[name]) else []
     return "\n".join(lines)

@@ -2,6 +2,7 @@
 
 import heapq
 import re
+from bisect import bisect_left
 
 from pydantic import Field
 
@@ -11,7 +12,7 @@ from iris_domain.journal.window import reference
 from iris_domain.messages import AssistantMessage, Message, TextBlock, ToolMessage
 from iris_domain.ports.store import Store
 from iris_domain.tools import Capability, ToolContext, ToolResult
-from iris_domain.words import words_of
+from iris_domain.words import plain_letters, words_of
 from iris_runtime.context.tokens import fitting_chars
 from iris_runtime.journal.archive import read_messages
 from iris_runtime.journal.reader import require_blob, with_images
@@ -85,14 +86,14 @@ class ContextSearch(BuiltinSource[_Search]):
 
     async def run(self, given: _Search, context: ToolContext) -> ToolResult:
         """The whole phrase counts most, then the length of the words found, then being recent."""
-        terms = list(dict.fromkeys([given.query.strip().lower(), *words_of(given.query)]))
+        terms = list(dict.fromkeys([plain_letters(given.query.strip()).lower(), *words_of(given.query)]))
         best: list[tuple[int, int, str]] = []
         count = 0
         async for index, message in read_messages(self._store, context.session_id):
             text = "" if _is_reading_back(message) else await _original(self._store, message)
-            lowered = text.lower()
+            lowered = plain_letters(text).lower()
             if found := [term for term in terms if term in lowered]:
-                start = max(0, lowered.index(max(found, key=len)) - SNIPPET_CHARS // 4)
+                start = max(0, _place_in(text, lowered, max(found, key=len)) - SNIPPET_CHARS // 4)
                 snippet = " ".join(text[start : start + SNIPPET_CHARS].split())
                 entry = (
                     sum(map(len, found)),
@@ -104,6 +105,14 @@ class ContextSearch(BuiltinSource[_Search]):
         if count > len(best):
             lines.append(f"[{count - len(best)} more match less well.]")
         return ToolResult(text="\n".join(lines) or "Nothing matches.")
+
+
+def _place_in(text: str, lowered: str, term: str) -> int:
+    """Plain letters may be more or fewer than those that were written."""
+    place = lowered.index(term)
+    if len(lowered) == len(text):
+        return place
+    return bisect_left(range(len(text)), place, key=lambda end: len(plain_letters(text[:end]).lower()))
 
 
 def _is_reading_back(message: Message) -> bool:

@@ -10,12 +10,14 @@ from iris_domain.messages import Artifact, ImageBlock, ToolCall, ToolMessage, te
 from iris_domain.tools import ToolResult
 from iris_domain.values import digest_of
 from iris_runtime.agent import Agent
+from iris_runtime.context.tokens import estimate_text
 from iris_runtime.hooks.firing import hooks_for
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.provenance.recording import stage_adoption
 from iris_threads import call_user_code
 
 MAX_RESULT_CHARS, PREVIEW_CHARS = 50_000, 8_000
+INSTRUCTIONS_SHARE = 0.6
 MAX_IMAGES = 8
 MAYBE_DONE = "It may or may not have taken effect."
 
@@ -59,7 +61,7 @@ def stage_result(
     text, whole = agent.cleaner.text(result.text), None
     if (entry := journal.run.open_calls.get(call.call_id)) and entry.is_edited:
         text = f"[The person who approved this call changed its arguments to {entry.call.arguments}]\n{text}"
-    if len(text) > MAX_RESULT_CHARS:
+    if len(text) > MAX_RESULT_CHARS and not (result.adopted and _has_room_for(agent, text)):
         whole = keep(f"{call.call_id}.txt", text.encode())
         more = f'context_read(ref="{reference(journal.conversation.end)}", offset={PREVIEW_CHARS}) goes on.'
         advice = more if agent.config.context_policy.enabled else "Ask for less."
@@ -81,3 +83,8 @@ def stage_result(
         awaits_hooks=awaits_hooks or None,
     )
     journal.stage(finished, blobs)
+
+
+def _has_room_for(agent: Agent, instructions: str) -> bool:
+    """Half of them can't be followed, so they are kept whole if that leaves room to work."""
+    return estimate_text(instructions) <= agent.config.compaction.input_budget_tokens * INSTRUCTIONS_SHARE

@@ -27,6 +27,7 @@ from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.ports.tracing import Exporter
+from iris_domain.unattended import UNATTENDED
 from iris_runtime.features.base import Boundaries
 
 if TYPE_CHECKING:
@@ -137,20 +138,23 @@ def command_env(
     variables: Mapping[str, str],
     passed: Mapping[str, str],
     name: str,
+    *,
+    for_readers: bool = False,
 ) -> CommandEnv:
     config, workspace = files.config, files.paths.workspace
     if name == CommandMode.NATIVE:
         from iris_native import NativeCommandEnv
 
-        return NativeCommandEnv(workspace, {**variables, **passed})
+        return NativeCommandEnv(workspace, {**variables, **UNATTENDED, **passed})
     from iris_docker import DockerCommandEnv
 
     return DockerCommandEnv(
         config.command.docker.model_copy(
-            update={"environment": {**passed, **config.command.docker.environment}}
+            update={"environment": {**UNATTENDED, **passed, **config.command.docker.environment}}
         ),
         workspace,
-        read_only=config.permissions.writes is Permission.DENY,
+        read_only=config.permissions.writes is Permission.DENY or for_readers,
+        beside_a_writer=for_readers,
         **boundaries._asdict(),
         # The family shares the container, so it shows only what all who use it may see.
         exemptions=[one for user in files.family if user.config.runs_commands for one in user.exemptions],
@@ -172,6 +176,7 @@ def file_tools(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) ->
     workspace = Workspace(
         files.paths.workspace,
         **boundaries._asdict(),
+        skills=[Path(skill.path).parent for skill in files.skills.entries],
         exemptions=files.exemptions,
         has_checklists=files.config.todo.enabled,
         cleaner=cleaner,

@@ -26,8 +26,10 @@ from iris._process.secrets import configured_secrets, known_secrets, passed_vari
 from iris._process.settings import Settings, current_settings
 from iris_documents import FileDocuments
 from iris_domain.cleaning import Cleaner
+from iris_domain.config.access import Permission
 from iris_domain.config.agent import AgentConfig
 from iris_domain.context import ContextSource
+from iris_domain.errors import IrisConfigError
 from iris_domain.hooks import Hook, ToolMiddleware
 from iris_domain.model.vendors import vendor_of
 from iris_domain.ports.commands import CommandEnv
@@ -81,10 +83,15 @@ def _configured(
 
 
 def _command_env(
-    built: Adapters, files: AgentFiles, settings: Settings, secrets: set[str], bounds: Boundaries
+    built: Adapters,
+    files: AgentFiles,
+    settings: Settings,
+    secrets: set[str],
+    bounds: Boundaries,
+    **options: bool,
 ) -> Any:
     passed, hidden = passed_variables(files.config, settings), (*bounds.hidden, *bounds.hidden_folders)
-    built_in = partial(adapters.command_env, files, bounds, variables_without(secrets), passed)
+    built_in = partial(adapters.command_env, files, bounds, variables_without(secrets), passed, **options)
     choice = Choice.of("command_env", files)
     return built.build(choice, built_in, variables=passed, hidden=hidden, guarded=bounds.guarded)
 
@@ -228,6 +235,9 @@ class Container(containers.DeclarativeContainer):
     command_env: providers.Singleton[CommandEnv] = providers.Singleton(
         _command_env, built, files, settings, secrets, boundaries
     )
+    read_only_command_env: providers.Singleton[CommandEnv] = providers.Singleton(
+        _command_env, built, files, settings, secrets, boundaries, for_readers=True
+    )
     features: providers.Object[list[Feature]] = providers.Object([])
     command_folder = providers.Object(PurePosixPath())
     command_place = providers.Singleton(_command_place, config, command_env, command_folder, cleaner)
@@ -283,9 +293,19 @@ def sharing(parent: Container, files: AgentFiles) -> Container:
     }
     for name in (*_SHARED, *filter(is_also_shared.get, is_also_shared)):
         child.providers[name].override(parent.providers[name])
+    if _only_the_child_denies_writes(config, files.config):
+        if is_injected(parent.command_env):
+            message = "its commands could write despite permissions.writes: deny, in the injected command_env"
+            raise IrisConfigError(files.config.source.keys.problem("tools.builtin", message))
+        child.command_env.override(parent.read_only_command_env)
     folder = PurePosixPath(*files.paths.workspace.relative_to(parent.paths().workspace).parts)
     # The host's key is for one endpoint, and goes to no other.
     ours, theirs = ((c.model.provider, c.model.base_url) for c in (parent.config(), files.config))
     api_key = parent.api_key() if ours == theirs else None
     inject(child, config=files.config, paths=files.paths, files=files, command_folder=folder, api_key=api_key)
     return child
+
+
+def _only_the_child_denies_writes(parent: AgentConfig, child: AgentConfig) -> bool:
+    denies = [config.permissions.writes is Permission.DENY for config in (parent, child)]
+    return denies == [False, True] and bool(child.tools.builtin_of("exec"))

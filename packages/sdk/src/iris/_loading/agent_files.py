@@ -164,13 +164,13 @@ def _beyond_its_parent(
     if "command" in child.model_fields_set:
         yield "command", "a subagent shares its parent's, and can't declare one"
     parent_denies = above.permissions.writes is Permission.DENY
-    can_write = not (parent_denies and above.command.mode is CommandMode.DOCKER)
+    can_write = above.command.mode is not CommandMode.DOCKER
     if child.tools.builtin_of("exec") and permissions.writes is Permission.DENY and can_write:
         yield (
             "tools.builtin",
             (
                 "its commands could write despite permissions.writes: deny. "
-                "Only a parent with writes: deny and command.mode: docker has a read-only sandbox."
+                "Remove the exec tools, or give its parent command.mode: docker."
             ),
         )
     if any(hook.handler.command for hook in child.hooks) and (

@@ -21,6 +21,7 @@ _FENCE = re.compile(r"^---+[^\S\n]*+$", re.MULTILINE)
 _LOOSE_FIELD = re.compile(
     r"^(name|description)[^\S\n]*+[:：](.*+(?:\n++[^\S\n].*+)*+)", re.MULTILINE | re.IGNORECASE
 )
+_COMMENT_LINE = re.compile(r"\n[^\S\n]++#.*+")
 _QUOTED = re.compile(r"""(['"])((?:(?!\1).)*+)\1""", re.DOTALL)
 
 
@@ -94,7 +95,18 @@ def _fields(document: SourceDocument, front_matter: str) -> dict[str, str]:
         key.lower(): "" if value is None else file.typed.get((key,), value)
         for key, value in file.data.items()
     }
-    return _loose_fields(front_matter) | {key: text for key, text in texts.items() if isinstance(text, str)}
+    fields = _loose_fields(front_matter) | {key: text for key, text in texts.items() if isinstance(text, str)}
+    return fields | {"description": _with_its_hashes(fields.get("description", ""), front_matter)}
+
+
+def _with_its_hashes(description: str, front_matter: str) -> str:
+    """To YAML, the end of `Post in the #orders channel` is a comment. A `#` after quotes is one."""
+    values = (value for key, value in _LOOSE_FIELD.findall(front_matter) if key.lower() == "description")
+    written, read = (
+        " ".join(text.split()) for text in (_COMMENT_LINE.sub("", next(values, "")), description)
+    )
+    was_cut = written.startswith(f"{read} #") if read else re.match(r"#[^\s#]", written)
+    return written if was_cut else description
 
 
 def _loose_fields(front_matter: str) -> dict[str, str]:

@@ -7,7 +7,7 @@ from iris_domain.config.agent import AgentConfig
 from iris_domain.config.fields import Section, Text
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError, IrisToolError, nearest
-from iris_domain.provenance.configuration import SkillEntry
+from iris_domain.provenance.configuration import SkillEntry, skill_note
 from iris_domain.tools import Capability, ToolContext, ToolResult
 from iris_runtime.features.base import Boundaries, Feature, Parts, Resolve
 from iris_runtime.tools.builtin import BuiltinSource
@@ -55,5 +55,6 @@ class SkillLoader(BuiltinSource[_Load]):
             raise IrisToolError(f"The skill can't be loaded now. {error}") from None
         folder = path.parent
         place = folder.relative_to(context.workspace) if folder.is_relative_to(context.workspace) else folder
-        text = f"{body.text}\n\n[Paths in this skill are relative to {place.as_posix()}/]"
-        return ToolResult(text=text.lstrip(), adopted=(body,))
+        # The folder comes first, so that it outlasts any shortening.
+        text = f"[Paths in this skill are relative to {place.as_posix()}/]\n\n{body.text}"
+        return ToolResult(text=text.rstrip(), adopted=(body,), notes={skill_note(folder): "loaded"})
