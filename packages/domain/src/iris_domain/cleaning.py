@@ -13,14 +13,17 @@ MASK = "(iris-masked-secret)"
 # Shorter values are too likely to be ordinary words.
 MIN_SECRET_CHARS = 8
 _MAX_LEARNT = 256
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def well_formed(text: str) -> str:
     """Join the surrogates that make pairs, and replace the others."""
-    if text.isascii() or not _SURROGATE.search(text):
-        return text
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    try:
+        # Encoding finds them many times faster than a search does.
+        if not text.isascii():
+            text.encode("utf-16")
+    except UnicodeEncodeError:
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text
 
 
 def _spellings(secret: str) -> set[str]:

@@ -1,12 +1,13 @@
 """Which encoding a file or a command's output is in."""
 
 import codecs
+import io
+from contextlib import suppress
 from typing import NamedTuple
 
 from iris_domain.documents import marked_encoding
 
-_HEAD_BYTES, _SAMPLE_BYTES = 4 * 1024, 64 * 1024
-_CONTROLS = bytes([*range(0x07), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
+_SAMPLE_BYTES = 16 * 1024
 
 
 class Encoding(NamedTuple):
@@ -39,34 +40,24 @@ UTF_8 = Encoding()
 
 
 def encoding_of(data: bytes) -> Encoding | None:
-    """`None` for what is not text. What is marked, or is UTF-8, needs no guess. chardet judges the rest."""
-    head = data[:_HEAD_BYTES]
-    if 0 not in head and data.isascii():
+    """`None` for what is not text. What is marked, or is plain UTF-8, needs no guess. chardet judges the rest."""
+    has_nuls = data.find(0, 0, _SAMPLE_BYTES) >= 0
+    if data.isascii() and not has_nuls:
         return UTF_8
-    mark, name = marked_encoding(head)
+    mark, name = marked_encoding(data)
     if mark:
         # A file that was saved twice with a mark may have two.
-        return Encoding(name, mark * (1 + head.startswith(mark * 2)))
-    if 0 in head and len(head) - len(head.translate(None, _CONTROLS)) > max(1, len(head) // 20):
-        # More than a stray NUL: binary, or UTF-16 with no mark.
-        return _guess(head)
-    if _is_utf8(data):
-        return UTF_8
-    # ASCII fits every encoding, so it would only drown the lines that tell. Colours would pass for binary.
-    telling = b"".join(b"\n" + line for line in data.split(b"\n") if not line.isascii())
-    return _guess(telling[:_SAMPLE_BYTES].translate(None, b"\0\x1b"))
-
-
-def _is_utf8(data: bytes) -> bool:
-    """Even with a few broken characters among many whole ones, as `cut` and `head -c` leave it."""
-    if not (broken := (text := data.decode(errors="replace")).count("\ufffd")):
-        return True
-    return (broken - data.count("\ufffd".encode())) * 3 <= len(text) - len(text.encode("ascii", "ignore"))
-
-
-def _guess(sample: bytes) -> Encoding | None:
+        return Encoding(name, mark * (1 + data.startswith(mark * 2)))
+    if not has_nuls:
+        with suppress(UnicodeDecodeError):
+            data.decode()
+            return UTF_8
+        # ASCII lines fit every encoding and would drown those that tell. Colour codes would pass for binary.
+        data = b"".join(line for line in io.BytesIO(data) if not line.isascii()).replace(b"\x1b", b"")
     import chardet
 
     era = chardet.EncodingEra.MODERN_WEB
-    name = chardet.detect(sample, encoding_era=era, prefer_superset=True, compat_names=False)["encoding"]
-    return Encoding(codecs.lookup(name).name) if name else None
+    guess = chardet.detect(data, encoding_era=era, max_bytes=_SAMPLE_BYTES, compat_names=False)["encoding"]
+    if guess is None:
+        return None
+    return UTF_8 if guess == "ascii" else Encoding(codecs.lookup(guess).name)
