@@ -90,9 +90,10 @@ def _any_of(regexes: Sequence[str]) -> Test | None:
 def _translated(line: str) -> tuple[str | None, bool | None]:
     """git passes over a malformed pattern."""
     try:
-        return GitIgnoreSpecPattern.pattern_to_regex(line)
+        regex, takes = GitIgnoreSpecPattern.pattern_to_regex(line)
     except ValueError:
         return None, None
+    return regex, takes
 
 
 def _is_valid(line: str) -> bool:

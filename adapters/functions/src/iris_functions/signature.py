@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable
 from functools import partial
 from types import NoneType
-from typing import Annotated, Any, NamedTuple, get_args, get_type_hints
+from typing import Annotated, Any, NamedTuple, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
@@ -13,7 +13,9 @@ from iris_domain.errors import IrisConfigError
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import ParameterSchema, ToolContext, ToolDefinition, argument_error
 from iris_domain.values import compact_json
+from iris_functions.annotations import context_in, resolved
 from iris_functions.decorator import layers_of, options_of
+from iris_functions.docstrings import documentation
 
 _VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
@@ -62,12 +64,12 @@ class FunctionSignature:
         fixed = {name for one in layers_of(function) if isinstance(one, partial) for name in one.keywords}
         parameters = inspect.signature(function).parameters.values()
         self._parameters = [p for p in parameters if p.kind not in _VARIADIC and p.name not in fixed]
-        description, notes = _documentation(inner)
+        description, notes = documentation(inner)
         fields: dict[str, Any] = {}
         needs_deps = False
         for parameter in self._parameters:
-            hint = _resolved(parameter, inner)
-            if context := next(filter(_is_a_context, (hint, *get_args(hint))), None):
+            hint = resolved(parameter, inner)
+            if context := context_in(hint):
                 needs_deps = needs_deps or _promises_deps(context)
             else:
                 fields[_field(parameter.name)] = _field_definition(parameter, hint, notes.get(parameter.name))
@@ -102,10 +104,6 @@ class FunctionSignature:
         return Predicate(function, wanted)
 
 
-def _is_a_context(hint: Any) -> bool:
-    return isinstance(hint, type) and ToolContext in hint.__mro__
-
-
 def _promises_deps(context: type[BaseModel]) -> bool:
     """`ToolContext[Deps]` does. A bare one, and `ToolContext[Deps | None]`, can do without."""
     given = context.__pydantic_generic_metadata__["args"]
@@ -123,23 +121,3 @@ def _field_definition(parameter: inspect.Parameter, hint: Any, note: str | None)
     if note and not described:
         hint = Annotated[hint, Field(description=note)]
     return Annotated[hint, Field(alias=parameter.name)], default
-
-
-def _resolved(parameter: inspect.Parameter, inner: Callable[..., Any]) -> Any:
-    """One annotation at a time, so that a return type imported only for type checkers does no harm."""
-    if parameter.annotation is parameter.empty:
-        return Any
-    owner = inner if inspect.isroutine(inner) else type(inner).__call__
-    holder = type("Holder", (), {"__annotations__": {"hint": parameter.annotation}})
-    return get_type_hints(holder, getattr(owner, "__globals__", {}), {}, include_extras=True)["hint"]
-
-
-def _documentation(function: Callable[..., Any]) -> tuple[str, dict[str, str | None]]:
-    text = inspect.getdoc(function) or ""
-    if "\n" not in text:
-        return text, {}
-    # Imported here, because one-line docstrings need no parser.
-    from docstring_parser import parse
-
-    parsed = parse(text)
-    return (parsed.description or "").strip(), {p.arg_name: p.description for p in parsed.params}

@@ -4,15 +4,13 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from typing import Any
-
-from pydantic_core import to_json
 
 from iris_domain.errors import IrisToolError
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import CallReview, ToolContext, ToolDefinition, ToolResult
 from iris_functions.decorator import layers_of
+from iris_functions.results import to_result
 from iris_functions.signature import FunctionSignature, Predicate
 from iris_threads import call_user_code
 
@@ -57,13 +55,19 @@ class FunctionTools:
     async def call(self, name: str, arguments: Arguments, context: ToolContext) -> ToolResult:
         signature, function = self._tools[name]
         positional, named = signature.bind(arguments, context)
-        # The runtime has given this call a task of its own already.
-        run = function if inspect.iscoroutinefunction(function) else partial(call_user_code, function)
+
+        def in_its_thread() -> Any:
+            # A cursor can be read only in the thread that made it.
+            value = function(*positional, **named)
+            return value if inspect.isawaitable(value) else to_result(value)
+
         try:
-            value = await run(*positional, **named)
+            # The runtime has given this call a task of its own already.
+            is_async = inspect.iscoroutinefunction(function)
+            value = await (function(*positional, **named) if is_async else call_user_code(in_its_thread))
         except SystemExit as error:
             raise IrisToolError(f"The tool tried to exit the process, with {error.code!r}.") from None
-        return _to_result(value)
+        return to_result(value)
 
 
 async def _holds(predicate: Predicate, values: dict[str, Any], context: ToolContext) -> bool:
@@ -79,15 +83,3 @@ async def _holds(predicate: Predicate, values: dict[str, Any], context: ToolCont
             "A tool's approval function raised %s, so a person is asked.", type(error).__name__
         )
         return True
-
-
-def _to_result(value: Any) -> ToolResult:
-    if isinstance(value, ToolResult):
-        return value
-    if value is None or isinstance(value, str):
-        return ToolResult(text=value or "")
-    try:
-        return ToolResult(text=to_json(value, fallback=str).decode())
-    except ValueError:
-        # The function has done its work, so an awkward value is not a failure.
-        return ToolResult(text=repr(value))

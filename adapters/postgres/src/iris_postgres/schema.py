@@ -48,7 +48,8 @@ _NEW_POSTINGS = """
     INSERT INTO iris.postings
     SELECT namespace, position, count(*), length, term FROM iris.items, unnest(terms) term
     GROUP BY namespace, position, length, term;
-    UPDATE iris.namespaces n SET length = (SELECT coalesce(sum(length), 0) FROM iris.items WHERE namespace = n.id)"""
+    UPDATE iris.namespaces n
+    SET length = (SELECT coalesce(sum(length), 0) FROM iris.items WHERE namespace = n.id)"""
 _LOCK = int.from_bytes(b"IrisDDL")
 _CONTENTS = """
     SELECT ARRAY(SELECT relname::text FROM pg_class WHERE relnamespace = n.oid

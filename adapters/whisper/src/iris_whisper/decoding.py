@@ -92,9 +92,9 @@ def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
 
 
 def _mono(frame: av.AudioFrame) -> bytes:
-    """The mean of the channels. If one is wired the wrong way round, they cancel out, so it is turned over."""
+    """The mean of the channels. One that is wired the wrong way round is turned over first."""
     channels = frame.to_ndarray().astype(np.int64)
     left, right = channels[0], channels[-1]
     together, opposed = left + right, left - right
     mixed = opposed if opposed @ opposed > _CANCELLED * (together @ together) else together
-    return (mixed // 2).astype(np.int16).tobytes()
+    return bytes(np.clip(mixed // 2, -32768, 32767).astype(np.int16).data)

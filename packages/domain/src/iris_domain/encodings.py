@@ -40,7 +40,7 @@ UTF_8 = Encoding()
 
 
 def encoding_of(data: bytes) -> Encoding | None:
-    """`None` for what is not text. What is marked, or is plain UTF-8, needs no guess. chardet judges the rest."""
+    """`None` for what is not text. chardet judges all that is neither marked nor plain UTF-8."""
     has_nuls = data.find(0, 0, _SAMPLE_BYTES) >= 0
     if data.isascii() and not has_nuls:
         return UTF_8

@@ -23,6 +23,8 @@ class KeyLines:
     """Where each scalar value is written, for redaction."""
     inherited: Mapping[str, str] = field(default_factory=dict)
     """For each key that comes from a file which this one extends, that file."""
+    cut_short: tuple[str, ...] = ()
+    """The keys whose unquoted value ends at a `#` that may have been meant as text."""
 
     def file_of(self, key: str) -> str | None:
         return self.inherited.get(self._written(key), self.file)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from iris_domain.config.tools import HookEvent
-from iris_domain.errors import IrisError, describe_exception
+from iris_domain.errors import IrisError, IrisToolError, describe_exception
 from iris_domain.hooks import Hook, HookInput, ObservedResult
 from iris_domain.journal.events import ToolFeedback
 from iris_domain.messages import ToolCall
@@ -14,7 +14,7 @@ from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
-from iris_runtime.model.json_text import parse_json
+from iris_runtime.tools.call_arguments import read_arguments
 from iris_threads import call_user_code, raise_if_cancelled
 
 MAX_ANSWER_CHARS = 8_000
@@ -40,7 +40,7 @@ async def announce_finish(agent: Agent, journal: Journal) -> None:
 async def denial_by_hooks(agent: Agent, journal: Journal, call: ToolCall) -> ToolResult | None:
     """A hook that fails, or doesn't answer in time, denies."""
     for hook in hooks_for(agent, HookEvent.TOOL_BEFORE, call.name):
-        answer = await _fire(agent, hook, journal, **_about(agent, call))
+        answer = await _fire(agent, hook, journal, **_about(agent, journal, call))
         if isinstance(answer, BaseException):
             text = f"Not run: the hook '{hook.name}' failed: {describe_exception(answer)}"
             return ToolResult(text=text, is_error=True)
@@ -54,14 +54,19 @@ async def gather_feedback(agent: Agent, journal: Journal) -> None:
     call, message = next(iter(journal.run.awaiting_hooks.values()))
     result, texts = ObservedResult(text=message.text, is_error=message.is_error), []
     for hook in hooks_for(agent, HookEvent.TOOL_AFTER, call.name):
-        answer = await _fire(agent, hook, journal, result=result, **_about(agent, call))
+        answer = await _fire(agent, hook, journal, result=result, **_about(agent, journal, call))
         if answer and isinstance(answer, str):
             texts.append(agent.cleaner.text(f"[Feedback from the hook '{hook.name}'] {answer}"))
     journal.stage(ToolFeedback(call_id=call.call_id, texts=tuple(texts)))
 
 
-def _about(agent: Agent, call: ToolCall) -> dict[str, Any]:
-    arguments = agent.cleaner.value(parse_json(call.arguments.strip() or "{}"))
+def _about(agent: Agent, journal: Journal, call: ToolCall) -> dict[str, Any]:
+    try:
+        schema = agent.toolbox.require(call.name, journal.conversation).definition.parameters
+    except IrisToolError:
+        # It has gone since it ran.
+        schema = {}
+    arguments = agent.cleaner.value(read_arguments(call.arguments, schema))
     return {"call_id": call.call_id, "tool_name": call.name, "arguments": arguments}
 
 

@@ -2,25 +2,20 @@
 
 import json
 import math
-import re
 from typing import Any
 
 MAX_DEPTH = 64
-_FENCED = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
-
-
-def parse_answer(text: str) -> Any:
-    """As `parse_json`, but it may be inside a code fence."""
-    fenced = _FENCED.fullmatch(text.strip())
-    return parse_json(fenced[1] if fenced else text)
 
 
 def parse_json(text: str) -> Any:
     """Raises `ValueError` for what isn't JSON, and for what could not be stored as JSON again."""
     try:
-        value = _DECODER.decode(text)
+        return require_shallow(_DECODER.decode(text))
     except RecursionError:
         raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from None
+
+
+def require_shallow(value: Any) -> Any:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         level = [child for item in level for child in _children(item)]

@@ -12,9 +12,9 @@ from iris_domain.config.model import OutputSchema, ResponseFormat
 from iris_domain.journal.events import OutputRejected, OutputType
 from iris_domain.messages import UserMessage, text_content
 from iris_runtime.context.templates import PromptSet
-from iris_runtime.model.json_text import parse_answer
 from iris_runtime.model.output_types import AnswerType
 from iris_runtime.model.schemas import schema_check
+from iris_runtime.model.wrapped_json import parse_answer
 
 
 class OutputRule(NamedTuple):

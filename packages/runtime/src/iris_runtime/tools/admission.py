@@ -23,8 +23,8 @@ from iris_runtime.agent import Agent, Task
 from iris_runtime.ids import new_id
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
-from iris_runtime.model.json_text import parse_json
 from iris_runtime.subagents.tool import SubagentTool
+from iris_runtime.tools.call_arguments import read_arguments
 from iris_runtime.tools.toolbox import Tool
 
 
@@ -133,9 +133,7 @@ def understand(agent: Agent, journal: Journal, call: ToolCall) -> Admitted:
         )
     tool = agent.toolbox.require(call.name, journal.conversation)
     try:
-        arguments = parse_json(call.arguments.strip() or "{}")
-        if not isinstance(arguments, dict):
-            raise ValueError("it is not an object")
+        arguments = read_arguments(call.arguments, tool.definition.parameters)
     except ValueError as error:
         raise IrisToolError(
             f"The arguments must be one JSON object, but {call.arguments[:200]!r} is not: {error}. "

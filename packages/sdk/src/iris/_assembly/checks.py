@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from itertools import islice
 
+from iris._loading.agent_files import AgentFiles
+from iris._loading.problems import MAX_PROBLEMS
 from iris._process.providers import LOCAL
 from iris_domain.config.access import SessionBackend
 from iris_domain.config.agent import AgentConfig
@@ -12,6 +15,8 @@ from iris_domain.errors import ConfigProblem, nearest
 from iris_domain.hooks import Hook
 from iris_domain.journal.fold import Conversation
 from iris_runtime.tools.toolbox import Toolbox
+
+_PROSE_KEYS = {"description", "content", "attributes"}
 
 
 def tool_name_problems(
@@ -41,6 +46,18 @@ def tool_name_problems(
         choice == "required" and not more_may_come and not toolbox.offered(toolbox.offer_for(Conversation()))
     ):
         yield keys.problem("model.tool_choice", "is required, but this agent has no tools")
+
+
+def hash_warnings(files: AgentFiles) -> Iterator[ConfigProblem]:
+    """Only of what the model reads. Elsewhere a `#` is a comment, as its writer most likely knows."""
+    message = "ends at ' #', which starts a comment in YAML. To keep the rest, put the text in quotes."
+    for keys in (
+        files.config.source.keys,
+        files.catalog_keys,
+        *([files.context.keys] if files.context else []),
+    ):
+        prose = (key for key in keys.cut_short if key == "system" or _PROSE_KEYS & {*key.split(".")})
+        yield from (keys.problem(key, message) for key in islice(prose, MAX_PROBLEMS))
 
 
 def database_problems(config: AgentConfig) -> Iterator[ConfigProblem]:

@@ -88,10 +88,12 @@ def _command_env(
     settings: Settings,
     secrets: set[str],
     bounds: Boundaries,
-    **options: bool,
+    for_readers: bool = False,
 ) -> Any:
     passed, hidden = passed_variables(files.config, settings), (*bounds.hidden, *bounds.hidden_folders)
-    built_in = partial(adapters.command_env, files, bounds, variables_without(secrets), passed, **options)
+    built_in = partial(
+        adapters.command_env, files, bounds, variables_without(secrets), passed, for_readers=for_readers
+    )
     choice = Choice.of("command_env", files)
     return built.build(choice, built_in, variables=passed, hidden=hidden, guarded=bounds.guarded)
 

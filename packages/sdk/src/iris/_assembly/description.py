@@ -7,10 +7,12 @@ from functools import partial
 from pathlib import PurePath
 from typing import Any
 
+from iris._assembly.checks import hash_warnings
 from iris._assembly.container import Container, is_injected, model_access
 from iris._assembly.fingerprints import fingerprints
 from iris._assembly.origins import value_origins
 from iris._assembly.redaction import redact_config, redact_yaml
+from iris._assembly.workspace import workspace_warnings
 from iris._process.model_access import ModelAccess
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.access import SessionBackend
@@ -68,8 +70,12 @@ class Description:
         ]
         documents = tuple(document.redacted(cleaner.text) for document in (*yaml, *named))
         stores = [container.store().info, *([container.memory_store().info] if config.memory.enabled else [])]
-        skipped = (why for member in container.files().family for why in member.skills.skipped)
         mcp = container.files().mcp
+        warnings = (
+            str(warning)
+            for member in container.files().family
+            for warning in (*member.skills.skipped, *hash_warnings(member), *workspace_warnings(member))
+        )
         described = EffectiveConfiguration(
             configuration_snapshot_id="",
             constructed_at=container.clock().now(),
@@ -85,7 +91,7 @@ class Description:
             tool_catalog=cleaner.value(toolbox.definitions),
             skill_catalog=cleaner.value(container.files().skills.entries),
             mcp_servers=cleaner.value(tuple(server.name for server in mcp.servers)) if mcp else (),
-            warnings=cleaner.value((*dict.fromkeys(skipped), *_unused_settings(container))),
+            warnings=cleaner.value((*dict.fromkeys(warnings), *_unused_settings(container))),
             dependencies=tuple(_dependencies(container)),
             fingerprints=fingerprints(container.files(), cleaner)
             | {

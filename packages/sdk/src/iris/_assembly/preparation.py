@@ -7,6 +7,7 @@ from iris._assembly.checks import tool_name_problems
 from iris._assembly.container import Container, built_in_name, is_injected
 from iris._assembly.description import Description
 from iris._assembly.models import require_a_model
+from iris._assembly.workspace import make_workspace, workspace_warnings
 from iris_domain.config.access import CommandMode
 from iris_domain.errors import IrisConfigError
 from iris_runtime.agent import Agent
@@ -40,6 +41,7 @@ class Assembly:
         for warning in self.description.warnings:
             logger.warning("%s", warning)
         try:
+            self._make_workspace()
             if config.runs_commands and not is_injected(container.command_env):
                 if built_in_name(container, "command_env") == CommandMode.DOCKER:
                     adapters.require_extra("command.mode is docker", "sandbox", "docker")
@@ -52,6 +54,11 @@ class Assembly:
         except IrisConfigError as error:
             raise IrisConfigError(*self.agent.cleaner.value(error.problems)) from None
         self.description.update(prepared=True)
+
+    def _make_workspace(self) -> None:
+        outdated = set(map(str, workspace_warnings(self.container.files())))
+        make_workspace(self.container.files())
+        self.description.update(warnings=tuple(w for w in self.description.warnings if w not in outdated))
 
     async def prepare_decider(self) -> None:
         container, decision = self.container, self.container.files().decision

@@ -5,6 +5,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from iris._assembly import adapters
+from iris._assembly.workspace import workspace_problems
 from iris._loading.agent_files import AgentFiles
 from iris._loading.paths import AgentPaths
 from iris._loading.python_objects import load_callable
@@ -33,9 +34,7 @@ def configured_sources(
     config, paths = files.config, files.paths
     python_sources, problems = _python_sources(config, paths)
     sources, builtin = list[ToolSource](), config.tools.builtin
-    if (config.tools.builtin_of("file") or config.runs_commands) and not paths.workspace.is_dir():
-        message = f"{paths.workspace} is not a folder. Create it, or name another."
-        problems.append(config.source.keys.problem("permissions.workspace", message))
+    problems += workspace_problems(files)
     if problems:
         raise IrisConfigError(*problems)
     if config.tools.builtin_of("file"):

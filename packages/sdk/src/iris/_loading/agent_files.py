@@ -43,12 +43,17 @@ class AgentFiles:
     decision_keys: KeyLines = field(default_factory=KeyLines)
     skills: SkillCatalog = field(default_factory=SkillCatalog)
     catalog: SubagentCatalog | None = None
+    catalog_keys: KeyLines = field(default_factory=KeyLines)
     children: dict[str, "AgentFiles"] = field(default_factory=dict)
     problems: list[ConfigProblem] = field(default_factory=list)
 
     @property
     def family(self) -> list["AgentFiles"]:
         return [self, *self.children.values()]
+
+    @property
+    def works_in_files(self) -> bool:
+        return bool(self.config.tools.builtin_of("file") or self.config.runs_commands)
 
     @property
     def decision_values(self) -> dict[str, Any]:
@@ -104,6 +109,7 @@ def _read_children(parent: AgentFiles, path: Path, documents: Documents, variabl
         path, "subagent_catalog", parent.config.source.keys, "tools.subagent"
     )
     parent.catalog, keys = parse_document(document, SubagentCatalog)
+    parent.catalog_keys = keys
     for selector, entry in parent.catalog.agents.items():
         try:
             declared = read_agent_config(absolute(entry.path, path.parent), documents, is_child=True)

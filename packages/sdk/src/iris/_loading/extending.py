@@ -60,9 +60,10 @@ def merged(layers: list[YamlFile], substitution: Substitution) -> YamlFile:
     whose = {path: stated_by[path][0] for path in _paths(data)}
     lines = {dotted(path): stated_by[path][1] for path in whose}
     inherited = {dotted(path): one.keys.file or "" for path, one in whose.items() if one is not top}
+    cut_short = tuple(dotted(path) for path, one in whose.items() if dotted(path) in one.keys.cut_short)
     return YamlFile(
         data,
-        KeyLines(top.keys.file, {"": top.keys.lines[""], **lines}, top.keys.spans, inherited),
+        KeyLines(top.keys.file, {"": top.keys.lines[""], **lines}, top.keys.spans, inherited, cut_short),
         {path: one.typed[path] for path, one in whose.items() if path in one.typed},
         [problem for layer in layers for problem in layer.problems],
         {path for path, one in whose.items() if path in one.unquoted},

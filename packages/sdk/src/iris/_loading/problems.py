@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
 from typing import Any, get_args
 
 from pydantic import BaseModel, ValidationError
@@ -12,6 +13,7 @@ from iris_domain.errors import ConfigProblem, nearest
 
 MAX_PROBLEMS = 100
 """Of one kind, in one file. The wrong file altogether could have thousands."""
+_NEAR = 0.75
 _WORDING = {
     "missing": "is required",
     "model_type": "must be a mapping of keys and values",
@@ -70,12 +72,22 @@ def _unknown_key(model: type[BaseModel], path: Sequence[str | int]) -> tuple[str
         owner = _sections(owner).get(str(part)) or owner
     if name.lower().replace("-", "_") in ("api_key", "apikey") and "api_key" not in owner.model_fields:
         return "doesn't belong in this file. Set IRIS_PROVIDER_API_KEYS__<PROVIDER> in the environment.", None
-    elsewhere = [key for key in _dotted_keys(model) if key.rpartition(".")[2] == name]
-    if 0 < len(elsewhere) <= 2:
-        return "is not a key at this level", elsewhere[0]
-    if match := nearest(name, _sections(owner)):
+    # Wrong indentation moves a key up or down. In another branch, the name most likely means something else.
+    here = "".join(f"{part}." for part in path[:-1] if isinstance(part, str))
+    homes = [key.removesuffix(name) for key in _dotted_keys(model) if key.rpartition(".")[2] == name]
+    in_line = [home for home in homes if home.startswith(here) or here.startswith(home)]
+    if 0 < len(in_line) <= 2:
+        return "is not a key at this level", in_line[0] + name
+    if match := nearest(name, (key for key in _sections(owner) if _is_near(name, key))):
         return "is not a known key", match
     return f"is not a known key. The keys here are: {', '.join(_sections(owner))}.", None
+
+
+def _is_near(written: str, key: str) -> bool:
+    """A slip of the fingers, or a word more or fewer."""
+    written, key = written[:200].lower(), key.lower()
+    ours, theirs = (set(re.split(r"[-_ ]", one)) for one in (written, key))
+    return ours <= theirs or theirs <= ours or SequenceMatcher(None, written, key).ratio() >= _NEAR
 
 
 def _sections(model: type[BaseModel]) -> dict[str, type[BaseModel] | None]:

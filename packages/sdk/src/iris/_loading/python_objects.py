@@ -1,4 +1,4 @@
-"""`module:name` references, looked up beside the YAML first and then among installed packages."""
+"""`module:name` references, to modules beside the YAML, installed, or in the YAML's own package."""
 
 import importlib
 import importlib.util
@@ -13,7 +13,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from iris._loading.shadowed_modules import locations, refuse_shadowed_imports, usual_spec, yields_to
+from iris._loading.shadowed_modules import (
+    is_a_library,
+    locations,
+    refuse_shadowed_imports,
+    usual_spec,
+    yields_to,
+)
 from iris_domain.config.source import KeyLines
 from iris_domain.errors import IrisConfigError, describe_exception, nearest
 from iris_domain.values import digest_of
@@ -83,6 +89,8 @@ def module_places(reference: str, folder: Path) -> list[Path]:
     """Where the reference's module is, and where a file would take its place at the next start."""
     top = reference.partition(":")[0].partition(".")[0]
     places = [folder / top, folder / f"{top}.py"]
+    if root := _package_root(reference.partition(":")[0], folder):
+        places += [root / top, root / f"{top}.py"]
     if spec := usual_spec(top):
         places += locations(spec)
         # Python would load a planted compiled file in place of the source.
@@ -90,9 +98,21 @@ def module_places(reference: str, folder: Path) -> list[Path]:
     return places
 
 
+def _package_root(name: str, folder: Path) -> Path | None:
+    """The folder above the package that holds both the YAML and this module."""
+    top = name.partition(".")[0]
+    for root in (above.parent for above in (folder, *folder.parents) if above.name == top):
+        module = root.joinpath(*name.split("."))
+        if os.path.isfile(module / "__init__.py") or (name != top and os.path.isfile(f"{module}.py")):  # noqa: PTH113
+            return root
+    return None
+
+
 def _import(name: str, folder: Path) -> ModuleType:
     top, dot, rest = name.partition(".")
     importlib.invalidate_caches()
+    if PathFinder.find_spec(top, [str(folder)]) is None and not is_a_library(top):
+        folder = _package_root(name, folder) or folder
     local = PathFinder.find_spec(top, [str(folder)])
     if local is None:
         return importlib.import_module(name)

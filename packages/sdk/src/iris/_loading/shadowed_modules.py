@@ -24,6 +24,11 @@ def locations(spec: ModuleSpec) -> list[Path]:
     return [Path(os.path.realpath(place)) for place in places]
 
 
+def is_a_library(name: str) -> bool:
+    places = locations(spec) if (spec := usual_spec(name)) else []
+    return name in sys.stdlib_module_names or any(place.parent.name in _LIBRARY_FOLDERS for place in places)
+
+
 def yields_to(local: ModuleSpec, usual: ModuleSpec) -> bool:
     """A plain folder is no rival to a real package of the same name."""
     return bool(usual.origin and not local.origin)

@@ -26,6 +26,9 @@ _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _FLOAT = re.compile(r"[-+]?(?:[0-9]{1,100}\.[0-9]*|\.[0-9]+|[0-9]{1,100}(?=[eE]))(?:[eE][-+]?[0-9]{1,2})?")
 _TIGHT_COLON = re.compile(r" *\w+:[^\s/\\]")
+_LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
+# A real comment has a space after its #, and stands apart or follows a whole sentence.
+_HASH_IN_PROSE = re.compile(r"[ \t]+#[^\s#]|(?<![.!?:。！？]) #+ +\S")
 _STANDARD_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
@@ -70,13 +73,22 @@ def read_yaml(document: SourceDocument) -> YamlFile:
     data = _plain(root, (), lines, scalars)
     typed = {path: node.typed or "" for path, node in scalars.items() if isinstance(node.value, int | float)}
     spans = {dotted(path): node.span for path, node in scalars.items() if node.span}
+    rows = _LINE_BREAK.split(text)
+    cut_short = tuple(dotted(path) for path, node in scalars.items() if _is_cut_short(node, rows))
     return YamlFile(
         data,
-        KeyLines(document.original_path, lines, spans),
+        KeyLines(document.original_path, lines, spans, cut_short=cut_short),
         typed,
         builder.problems,
         {path for path, node in scalars.items() if node.is_unquoted},
     )
+
+
+def _is_cut_short(node: _Node, rows: list[str]) -> bool:
+    if not (node.is_unquoted and node.span):
+        return False
+    _, _, row, column = node.span
+    return row < len(rows) and bool(_HASH_IN_PROSE.match(rows[row], column))
 
 
 class _Builder:

@@ -19,8 +19,8 @@ from iris_runtime.context.templates import PromptSet
 from iris_runtime.ids import new_id
 from iris_runtime.journal.reader import read_events
 from iris_runtime.journal.writer import LOCKS_PREFIX, RENEW_EVERY_SECONDS, Publish, Writer
-from iris_runtime.model.json_text import parse_answer
 from iris_runtime.model.retries import ask_side_question
+from iris_runtime.model.wrapped_json import parse_answer
 from iris_runtime.provenance.recording import adoption
 from iris_runtime.runs.activation import has_live_holder
 
