@@ -104,7 +104,7 @@ async def test_an_older_schema_is_upgraded_in_place_and_a_newer_one_is_refused(c
     with pytest.raises(IrisStoreError, match="newer Iris"):
         await connect().append(one_record(version=1))
     assert execute(url, "SELECT version, (SELECT count(*) FROM iris.records) FROM iris.iris_schema") == [
-        (2, 1)
+        (len(schema.MIGRATIONS) + 1, 1)
     ]
 
 

@@ -9,8 +9,10 @@ import pytest
 
 from iris import IrisConfigError
 from iris.testing import call
+from iris_native import NativeCommandEnv
 from support.command_line import iris
 from support.docker_engine import engine
+from support.families import FamilyModel, declare_family, delegate, last_result
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/mend-a-test"
 EXEC = {"builtin": ["exec.command", "exec.python"]}
@@ -108,3 +110,29 @@ def test_the_coding_template_runs_a_listed_command_and_shows_any_other(tmp_path,
     done = iris("run", tmp_path / "agent.yaml", "go", IRIS_PROVIDERS__OPENAI__BASE_URL=model_server.url)
     assert done.returncode == 3 and "\npython3 -m unittest\n" in done.stderr
     assert "test_prices.py" in results(model_server)[0]
+
+
+@pytest.mark.docker
+async def test_a_child_that_denies_writes_gets_a_read_only_sandbox_beside_its_parents(agents):
+    (agents.workspace / ".env").write_text("PASSWORD=hunter2")
+    kid = {"tools": EXEC, "permissions": {"writes": "deny", "execute": "allow"}}
+    free = {"writes": "allow", "execute": "allow"}
+    declare_family(
+        agents, {"kid": kid}, builtin=["exec.command"], permissions=free, command=in_docker(engine().busybox)
+    )
+    model = FamilyModel(
+        parent=[sh("echo shared > before"), delegate(), sh("touch after"), "done"],
+        kid=[sh("cat before .env; echo $GIT_EDITOR; touch new"), "looked"],
+    )
+    assert (await agents.runner(model_client=model).start("go")).text == "done"
+    seen = last_result(model.requests[3])
+    assert "shared\ntrue" in seen and "Read-only" in seen and "hunter2" not in seen
+    assert (agents.workspace / "after").exists() and not (agents.workspace / "new").exists()
+
+
+def test_such_a_child_is_refused_where_the_host_gives_its_own_place_for_commands(agents):
+    kid = {"tools": EXEC, "permissions": {"writes": "deny"}}
+    declare_family(agents, {"kid": kid}, permissions={"writes": "allow"}, command={"mode": "docker"})
+    assert agents.runner().describe_configuration().tool_catalog[0].name == "subagent"
+    with pytest.raises(IrisConfigError, match="could write despite"):
+        agents.runner(command_env=NativeCommandEnv(agents.workspace, {}))

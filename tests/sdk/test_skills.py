@@ -34,7 +34,7 @@ async def test_the_model_sees_the_catalog_and_loads_the_body_as_it_is_then(agent
     body = BODY.replace("push", "publish")
     assert (
         model.requests[1].messages[-1].text
-        == f"{body}\n\n[Paths in this skill are relative to .agents/skills/release/]"
+        == f"[Paths in this skill are relative to .agents/skills/release/]\n\n{body}"
     )
     (adopted,) = (event for event in await runner.list_events("r") if event.kind == "source.adopted")
     assert (adopted.adopter, [(d.original_path, d.text) for d in adopted.documents]) == (
@@ -67,6 +67,9 @@ def test_the_snapshot_follows_the_catalog_and_not_the_bodies(agents, write):
         ("---\nname: 'release'\ndescription: >\n  Folded\n  text\nmetadata: {a: 1}\n---", "Folded text"),
         ("---\nname: release # a comment\ndescription: 3.10\n---", "3.10"),
         ("----\u00a0\nName: release\nDESCRIPTION: Ship\n---", "Ship"),
+        ("---\nname: release\ndescription: Post in #orders, see # 2\n---", "Post in #orders, see # 2"),
+        ("---\nname: release\ndescription: Post in\n  the #orders room\n---", "Post in the #orders room"),
+        ("---\nname: release\ndescription: 'Ship' # a comment\n# another\n---", "Ship"),
         ("---\nname：release\ndescription：发布\n---", "发布"),
         ('---\nname: release\ndescription: "Ship" it\n\n  "now"\n---', '"Ship" it "now"'),
         ("---\nname: release\ndescription: [beta]\n---", "[beta]"),
@@ -130,3 +133,40 @@ async def test_writing_a_skill_needs_approval_and_with_none_there_is_no_tool(age
         ["write_file"],
         "Be brief.",
     )
+
+
+@pytest.mark.parametrize(("budget", "is_whole"), [(96_000, True), (20_000, False)])
+async def test_a_long_skill_is_whole_if_the_budget_allows_and_always_names_its_folder(
+    agents, write, budget, is_whole
+):
+    write(SKILL + "Keep each rule in mind.\n" * 3000 + "The last rule.")
+    agents.declare(skills={"enabled": True}, compaction={"input_budget_tokens": budget})
+    model = ScriptedModel(call("load_skill", name="release"), "done")
+    await agents.runner(model_client=model).start("go")
+    text = model.requests[1].messages[-1].text
+    assert text.startswith("[Paths in this skill") and text.endswith("The last rule.") is is_whole
+
+
+async def test_a_linked_skills_own_files_can_be_read_once_it_is_loaded(agents):
+    (real := agents.folder / "shared" / "release").mkdir(parents=True)
+    for path, text in {
+        real / "SKILL.md": SKILL,
+        real / "form.md": "A form.",
+        real.parent / "other": "No",
+    }.items():
+        path.write_text(text, "utf-8")
+    (real / "way-out").symlink_to(real.parent / "other")
+    (agents.workspace / ".agents/skills").mkdir(parents=True)
+    (agents.workspace / (folder := ".agents/skills/release")).symlink_to(real)
+    builtin = ["file.read", "file.grep", "file.write"]
+    agents.declare(skills={"enabled": True}, tools={"builtin": builtin}, permissions={"writes": "allow"})
+    form, *beyond = (
+        call("read_file", file_path=f"{folder}/{name}") for name in ("form.md", "way-out", "../other")
+    )
+    search = call("grep_search", pattern="form|No", path=folder)
+    change = call("write_file", file_path=f"{folder}/form.md", content="")
+    model = ScriptedModel(form, call("load_skill", name="release"), [form, search, *beyond, change], "done")
+    await agents.runner(model_client=model).start("go")
+    early, _, read, found, *refused = (m.text for m in model.requests[-1].messages if m.role == "tool")
+    assert (read, found) == ("A form.", f"{folder}/form.md:1:A form.")
+    assert ["outside the workspace" in text for text in (early, *refused)] == [True] * 4

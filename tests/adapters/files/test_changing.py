@@ -148,3 +148,28 @@ async def test_a_file_that_ends_in_half_a_character_is_left_alone(use, workspace
     await use("read_file", file_path="a")
     result = await use("edit_file", file_path="a", old_string="a", new_string="b")
     assert "without loss" in result.text and (workspace / "a").read_bytes() == data
+
+
+async def test_replace_all_changes_each_place_and_keeps_its_line_ending(use, workspace):
+    (workspace / "a").write_bytes("Größe aaa\r\nkeine Änderung\naa\n".encode("cp1252"))
+    await use("read_file", file_path="a")
+    edit = {"file_path": "a", "old_string": "aa", "new_string": "b\nc"}
+    assert "or set replace_all" in (await use("edit_file", **edit)).text
+    assert (await use("edit_file", **edit, replace_all=True)).text == "Changed a in 2 places."
+    assert (workspace / "a").read_bytes() == "Größe b\r\nca\r\nkeine Änderung\nb\nc\n".encode("cp1252")
+
+
+async def test_a_change_to_a_hard_link_says_that_the_other_names_keep_the_old_text(use, workspace):
+    (outside := workspace.parent / "outside").write_text("old")
+    (workspace / "a").hardlink_to(outside)
+    await use("read_file", file_path="a")
+    assert "hard links" in (await use("edit_file", file_path="a", old_string="old", new_string="new")).text
+    assert (outside.read_text(), (workspace / "a").read_text()) == ("old", "new")
+
+
+async def test_a_file_with_a_stray_nul_is_read_searched_and_edited(use, workspace):
+    (workspace / "a").write_text(text := "Order 7 ships on Monday.\0\nOrder 9 is paid.\n")
+    assert (await use("read_file", file_path="a")).text == text
+    assert (await use("grep_search", pattern="paid")).text == "a:2:Order 9 is paid."
+    await use("edit_file", file_path="a", old_string="paid", new_string="payé")
+    assert (workspace / "a").read_bytes() == text.replace("paid", "payé").encode()

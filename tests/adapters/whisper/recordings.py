@@ -11,9 +11,9 @@ def silence(seconds):
     return bytes(2 * round(16_000 * seconds))
 
 
-def wav(pcm, rate=16_000):
+def wav(pcm, rate=16_000, channels=1):
     with wave.open(file := io.BytesIO(), "wb") as writer:
-        writer.setparams((1, 2, rate, 0, "NONE", ""))
+        writer.setparams((channels, 2, rate, 0, "NONE", ""))
         writer.writeframes(pcm)
     return file.getvalue()
 

@@ -171,3 +171,12 @@ async def test_the_loop_runs_on_and_stopping_ends_the_work_at_the_next_segment(m
     assert taken == ["a"]
     assert await asr.transcribe(wav(silence(1))) == ""
     await asr.aclose()
+
+
+@pytest.mark.parametrize("right_gain", [-1, -0.8, 0])
+async def test_stereo_is_heard_even_if_its_channels_cancel_out(asr, right_gain):
+    import numpy as np
+
+    left = np.frombuffer(pcm(), "<i2")
+    both = np.column_stack([left, left * float(right_gain)]).astype("<i2")
+    assert words((await asr.transcribe(wav(both.tobytes(), channels=2))).text) == words(SENTENCE)

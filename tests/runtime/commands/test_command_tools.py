@@ -1,4 +1,5 @@
 import asyncio
+import re
 import subprocess
 import sys
 import textwrap
@@ -84,8 +85,39 @@ async def test_long_output_keeps_its_head_and_tail_and_binary_is_described(run):
     long, binary, nul = await run(sh("seq 200000"), sh("head -c 99999 /dev/urandom"), sh(r"printf 'a\0b'"))
     assert "stdout:\n1\n2\n" in long.text and long.text.endswith("199999\n200000")
     assert "[1,264,895 bytes left out]" in long.text
-    assert "99,999 bytes that are not UTF-8 text" in binary.text and len(binary.text) < 200
+    assert "99,999 bytes that are not text" in binary.text and len(binary.text) < 200
     assert nul.text.endswith("a\\0b")
+
+
+async def test_output_is_read_as_a_file_would_be_even_where_it_is_cut(run, agents):
+    line = "今天的会议改到下午三点，请大家准时参加。\n"
+    for name in ("gbk", "utf-16", "utf-8"):
+        (agents.workspace / name).write_bytes((line * 1001).encode(name))
+    budget = {"input_budget_tokens": 500_000}
+    short, *cut = await run(
+        sh("head -n 1 gbk >&2"), sh("cat gbk"), sh("cat utf-16"), sh("cat utf-8"), compaction=budget
+    )
+    assert short.text.endswith(f"stderr:\n{line}[Not UTF-8. Read as gb18030.]")
+    for result in cut:
+        head, tail = re.split(r"\n\[[\d,]+ bytes left out\]\n", result.text.partition("stdout:\n")[2])
+        assert (line * 1001).startswith(head) and (line * 1001).endswith(tail.rpartition("。")[0] + "。\n")
+
+
+async def test_no_command_waits_for_an_editor_a_pager_or_a_password(run, monkeypatch):
+    for name in ("EDITOR", "GIT_EDITOR", "PAGER", "GIT_ASKPASS"):
+        monkeypatch.setenv(name, "sleep 600;")
+    git = "git -c user.name=t -c user.email=t@example.com -c core.editor='sleep 600;' -c credential.helper="
+    commit, pager, password, terminal = await run(
+        sh(f"git init -q . && {git} commit --allow-empty"),
+        sh("echo paged | $PAGER"),
+        sh(f"echo url=https://localhost | {git} credential fill"),
+        sh("read password < /dev/tty"),
+    )
+    assert "empty commit message" in commit.text and pager.text.endswith("paged")
+    assert "prompts disabled" in password.text and terminal.text.startswith("status: exited")
+    monkeypatch.setenv("EDITOR", "mine")
+    (own,) = await run(sh("echo $EDITOR"), command={"pass_env": ["EDITOR"]})
+    assert own.text.endswith("mine")
 
 
 def test_a_gigabyte_of_output_costs_under_50_mb(agents):

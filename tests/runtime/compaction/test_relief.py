@@ -324,6 +324,13 @@ async def test_reading_back_takes_any_arguments(asked, expected):
     assert expected in model.last_result.text
 
 
+async def test_searching_back_ignores_accents_and_width():
+    model = Worker()
+    model.add(call("context_search", query="ＣＡＦＥ"))
+    await long_runner(model).start("e\u0301" * 1000 + " at the café")
+    assert model.last_result.text.endswith("at the café")
+
+
 def test_the_command_line_compacts_and_explains_each_step_against_the_budget(agents):
     (agents.workspace / "big.txt").write_text("word " * 9000)
     agents.declare(tools={"builtin": ["file.read"]}, compaction={"input_budget_tokens": 8000})
