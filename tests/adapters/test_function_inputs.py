@@ -97,6 +97,7 @@ def test_a_data_frame_is_its_rows_with_their_labels():
     ]
     assert data(sales.groupby("city")[["n"]].max()) == [{"city": "Oslo", "n": 98}, {"city": "杭州", "n": 99}]
     assert data(sales.groupby("city")["n"].max()) == {"Oslo": 98, "杭州": 99}
+    assert data(sales[["n"]].dtypes) == {"n": "int64"}
     assert data(sales["n"]) == list(range(100))
     assert data(pd.Series([7], index=[2030])) == {"2030": 7}
     gaps = pd.DataFrame({"at": pd.to_datetime(["2030-01-02", None]), "n": pd.array([None, 1], "Int64")})

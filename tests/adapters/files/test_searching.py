@@ -125,7 +125,7 @@ async def test_context_is_what_grep_prints_across_the_blocks_of_a_large_file(use
 PIECES = r"""
     a k s i é İ _ 1 . ^ $ | ( ) (?: * + ? {2} {1,2} [a-k] [^a] [^\w] [\s\d] \b \B \w \W \d \D \s \S
     \. \A \Z \1 (?=a) (?!a) (?<!s) (?i) (?s) (?x) [[:alpha:]] \p{Lu} - ] } # \< &&
-""".split()
+""".split()  # noqa: SIM905
 
 
 @settings(max_examples=150, deadline=None)

@@ -179,4 +179,4 @@ async def test_stereo_is_heard_even_if_its_channels_cancel_out(asr, right_gain):
 
     left = np.frombuffer(pcm(), "<i2")
     both = np.column_stack([left, left * float(right_gain)]).astype("<i2")
-    assert words((await asr.transcribe(wav(both.tobytes(), channels=2))).text) == words(SENTENCE)
+    assert words(await asr.transcribe(wav(both.tobytes(), channels=2))) == words(SENTENCE)

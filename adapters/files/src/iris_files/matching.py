@@ -45,11 +45,11 @@ class Matcher:
             descriptor = os.open(path, _READING)
             try:
                 data = os.read(descriptor, _BLOCK_SIZE)
-                goes_on = os.read(descriptor, 1)
             finally:
                 os.close(descriptor)
         except OSError:
             return False
+        goes_on = len(data) == _BLOCK_SIZE
         if goes_on and 0 not in data:
             return True
         if (encoding := encoding_of(data)) is None:
@@ -57,7 +57,7 @@ class Matcher:
         text = encoding.decode(data)
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
-        return bool(goes_on) or self._sieve(self._cleaner.text(text) if self._cleaner.secrets else text)
+        return goes_on or self._sieve(self._cleaner.text(text) if self._cleaner.spans(text) else text)
 
     def groups(self, path: Path, context: int) -> Iterator[list[Line]]:
         """Each match with the lines that lead up to it, and then each line that follows it alone."""

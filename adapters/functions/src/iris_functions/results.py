@@ -19,8 +19,8 @@ from iris_domain.values import compact_json
 
 MAX_ITEMS = 1_000_000
 """Of an iterator, which may never end."""
-# Of named tuples and SQLAlchemy's rows; polars; Arrow; and numpy, torch and `array`.
-_CONVERTERS = ("_asdict", "to_dicts", "to_pylist", "as_py", "tolist", "to_list")
+# Of polars, Arrow, torch and `array`.
+_CONVERTERS = ("to_dicts", "to_pylist", "as_py", "tolist", "to_list")
 
 
 def to_result(value: Any) -> ToolResult:
@@ -77,6 +77,11 @@ def _from_a_library(value: Any) -> Any:
     kind = type(value)
     if kind.__name__ in ("NAType", "NaTType"):
         return None
+    if kind.__name__.lower().endswith("dtype"):
+        return str(value)
+    # Named tuples, and SQLAlchemy's rows.
+    if hasattr(kind, "_asdict") and hasattr(kind, "_fields"):
+        return _named(list(value._fields), value)
     if hasattr(kind, "iloc"):
         return _from_pandas(value)
     if hasattr(kind, "__array_interface__") and hasattr(kind, "dtype"):
@@ -135,7 +140,7 @@ def _mapping(items: Iterable[tuple[Any, Any]]) -> Any:
 
 def _key(key: Any) -> str:
     if isinstance(key, tuple):
-        return ",".join(map(_key, key))
+        return ",".join(filter(None, map(_key, key)))
     return data if isinstance(data := _data(key), str) else compact_json(data)
 
 
@@ -147,8 +152,8 @@ def _bytes(data: bytes) -> Any:
 
 
 def _own_text(value: Any) -> str:
-    """Of a type that says how it is written, such as an id or a URL. An array's text is shortened."""
+    """Of a type that says how it is written, such as an id or a URL. A table's text is shortened."""
     kind: Any = type(value)
-    if kind.__str__ is object.__str__ or hasattr(kind, "shape"):
+    if kind.__str__ is object.__str__ or hasattr(kind, "shape") or hasattr(kind, "columns"):
         raise IrisToolError(f"it holds a value of the type {kind.__qualname__}")
     return str(value)
