@@ -191,7 +191,7 @@ def test_a_broken_rule_is_one_problem_at_its_key(parse, keys, key):
         (model(response_format={"name": "a", "schema": {"type": "text"}}), "model.response_format.schema"),
         (model(provider="local", base_url="http://127.0.0.1:1"), "model.base_url"),
         (
-            {"tools": {"builtin": ["file.read"]}, "permissions": {"workspace": "absent"}},
+            {"tools": {"builtin": ["file.read"]}, "permissions": {"workspace": __file__}},
             "permissions.workspace",
         ),
     ],

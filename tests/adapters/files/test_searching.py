@@ -86,7 +86,7 @@ async def test_a_bad_pattern_is_an_error(use, pattern, cause):
 async def test_a_pattern_that_would_run_for_ever_meets_the_time_limit(use, workspace, monkeypatch):
     monkeypatch.setattr(searching, "SEARCH_SECONDS", 0.2)
     create(workspace, {"a": "a" * 60 + "!"})
-    result = await use("grep_search", pattern=r"^(a|aa|a?a)+\1$")
+    result = await use("grep_search", pattern=r"(?s)^(a|aa|a?a)+$")
     assert result.is_error and "time limit" in result.text
 
 
@@ -124,7 +124,7 @@ async def test_context_is_what_grep_prints_across_the_blocks_of_a_large_file(use
 
 PIECES = r"""
     a k s i é İ _ 1 . ^ $ | ( ) (?: * + ? {2} {1,2} [a-k] [^a] [^\w] [\s\d] \b \B \w \W \d \D \s \S
-    \. \A \Z \1 (?=a) (?!a) (?<!s) (?i) (?s) (?x) [[:alpha:]] \p{Lu} - ] } # \< &&
+    \. \A \Z \1 (?=a) (?!a) (?<!s) (?i) (?s) (?x) [[:alpha:]] \p{Lu} (?P<a> \n - ] { } # \< &&
 """.split()  # noqa: SIM905
 
 

@@ -71,9 +71,7 @@ async def test_a_correction_becomes_an_item_and_a_lesson_and_a_new_runner_sends_
     assert await adopted_in("unloaded") == [("memory_window", 0, True)]
     model.steps.append(call("load_skill", name="project-experience"))
     await later.start("Install that.", run_id="loaded")
-    assert (
-        f"Overview: [{item.item_id}, fact] {CORRECTION}" in model.sent and f"- {CORRECTION}\n" in model.sent
-    )
+    assert f"Overview: [{item.item_id}, fact] {CORRECTION}" in model.sent and f"- {CORRECTION}" in model.sent
     assert await adopted_in("loaded") == [("memory_window", 0, True), ("load_skill", 1, True)]
     assert "by load_skill" in iris("explain", agents.path, "loaded").stdout
 

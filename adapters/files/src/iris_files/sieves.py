@@ -11,12 +11,19 @@ from pydantic_core import SchemaError
 Test = Callable[[str], bool]
 
 # The syntax that means the same to Python and to Rust. They fold the case of Turkish i differently.
-_ESCAPE = r"\\[^\w<>]|\\[twWdDsS]"
+_ESCAPE = r"\\[^\w<>]|\\[tnrwWdDsS]"
 _ATOM = rf"{_ESCAPE}|\[\^?(?:{_ESCAPE}|(?!&&|--|~~)[^\\\[\]İı])+\]|[^\\\[(){{}}İı]"
 _COUNT = r"\{(?:\d{1,3},)?\d{1,3},?\}"
-_PIECE = re.compile(
-    rf"(\\[bB]|\(\?<?[=!](?:{_ATOM}|{_COUNT})*+\))|({_ATOM}|{_COUNT}|\(\?:|\((?![?*])|\))|.", re.S
+# Each kind of piece, and what Rust is given for it: the same, or something that matches more.
+_LOOSENED = (
+    # Rust has no look-around, and is slow at \b outside ASCII.
+    (rf"\\[bBAZ]|\(\?<?[=!](?:{_ATOM}|{_COUNT})*+\)", "(?:)"),
+    (rf"{_ATOM}|{_COUNT}|\(\?:|\((?![?*])|\)", None),
+    (r"\(\?P?<\w+>", "("),
+    (r"\\[1-9](?!\d)", "(?:.*)"),
+    (r"\[\^?(?:\[:\w+:\]|\\[^\w]|[^\\\[\]])+\]|\\[pP]\{\w+\}|\\[<>]|\{(?![\w,}])|\}", "."),
 )
+_PIECE = re.compile("|".join(f"({piece})" for piece, _ in _LOOSENED) + "|.", re.DOTALL)
 # The time for a text grows with this, and can't be interrupted.
 _MAX_STATES = 1000
 
@@ -35,11 +42,13 @@ def finder(pattern: str) -> Test | None:
 def sieve_for(pattern: str, *, ignore_case: bool) -> Test:
     """It passes every text with a line that `pattern` matches, and perhaps others."""
     ignore_case, pattern = ignore_case or pattern.startswith("(?i)"), pattern.removeprefix("(?i)")
-    pieces = _PIECE.findall(pattern)
-    if not all(map(any, pieces)) or _states(pattern) > _MAX_STATES:
+    loosened = ""
+    for piece in _PIECE.finditer(pattern):
+        if piece.lastindex is None:
+            return _anything
+        loosened += _LOOSENED[piece.lastindex - 1][1] or piece[0]
+    if _states(pattern) > _MAX_STATES:
         return _anything
-    # Without its assertions it matches more. Rust has no look-around, and is slow at \b outside ASCII.
-    loosened = "".join(piece or "(?:)" for _, piece in pieces)
     if (finds := finder(f"(?mi){loosened}" if ignore_case else f"(?m){loosened}")) is None:
         return _anything
     return (lambda text: finds(text) or "İ" in text or "ı" in text) if ignore_case else finds
