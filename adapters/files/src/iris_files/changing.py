@@ -60,8 +60,7 @@ class _ChangeFile(Operation):
 
     def review(self, workspace: Workspace, notes: Notes) -> CallReview:
         path = workspace.resolve(self.file_path)
-        secret, guard = workspace.secret_reason(self.file_path), workspace.guard_reason(self.file_path, path)
-        if secret and self._needs_file(path):
+        if workspace.secret_reason(self.file_path) and self._needs_file(path):
             # Until a person agrees, neither the preview nor an error may depend on what the file holds.
             self._last_seen(workspace, notes)
             preview = f"[What {workspace.name(path)} holds now is not shown.]\n{self._as_asked()}"
@@ -69,9 +68,12 @@ class _ChangeFile(Operation):
             change = self._plan(workspace, notes)
             before, after = (workspace.cleaner.text(text) for text in (change.before or "", change.after))
             preview = unified_diff(workspace.name(path), None if change.before is None else before, after)
-        return CallReview(
-            preview=preview, approval_reason=", and ".join(filter(None, (secret, guard))) or None
-        )
+        return self.review_bounds(workspace, notes).model_copy(update={"preview": preview})
+
+    def review_bounds(self, workspace: Workspace, notes: Notes) -> CallReview:
+        path = workspace.resolve(self.file_path)
+        reasons = workspace.secret_reason(self.file_path), workspace.guard_reason(self.file_path, path)
+        return CallReview(approval_reason=", and ".join(filter(None, reasons)) or None)
 
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult:
         with _CHANGE_LOCK:

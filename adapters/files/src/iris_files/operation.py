@@ -24,4 +24,8 @@ class Operation(Section, ABC):
         return CallReview()
 
     @abstractmethod
+    def review_bounds(self, workspace: Workspace, notes: Notes) -> CallReview:
+        """Only whether it may go there. For a rerun, which finds the files as the run itself left them."""
+
+    @abstractmethod
     def run(self, workspace: Workspace, notes: Notes) -> ToolResult: ...

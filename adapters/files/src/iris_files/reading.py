@@ -22,9 +22,13 @@ class _TakeFile(Operation):
     file_path: str
 
     def review(self, workspace: Workspace, notes: Notes) -> CallReview:
-        workspace = workspace.to_read(self.file_path, notes)
-        require_file(workspace, self.file_path)
-        return CallReview(approval_reason=workspace.secret_reason(self.file_path))
+        require_file(workspace.to_read(self.file_path, notes), self.file_path)
+        return self.review_bounds(workspace, notes)
+
+    def review_bounds(self, workspace: Workspace, notes: Notes) -> CallReview:
+        return CallReview(
+            approval_reason=workspace.to_read(self.file_path, notes).secret_reason(self.file_path)
+        )
 
 
 class ReadFile(_TakeFile):

@@ -3,11 +3,12 @@
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
 from iris_domain.secret_files import has_secret_name, may_be_private_key
-from iris_domain.tools import ToolResult
+from iris_domain.tools import CallReview, ToolResult
 from iris_files.matching import Matcher
 from iris_files.operation import MAX_RESULT_CHARS, Notes, Operation
 from iris_files.patterns import file_filter
@@ -23,7 +24,17 @@ _NAMED_FILES = 5
 _Entry = tuple[str, bool]
 
 
-class ListFiles(Operation):
+class _Search(Operation):
+    if TYPE_CHECKING:
+        # Declared by each tool, since the order of the fields is that of its schema.
+        path: str
+
+    def review_bounds(self, workspace: Workspace, notes: Notes) -> CallReview:
+        workspace.to_read(self.path, notes).resolve(self.path)
+        return CallReview()
+
+
+class ListFiles(_Search):
     """List the files in a folder and all its subfolders."""
 
     tool_name = "list_files"
@@ -43,7 +54,7 @@ class ListFiles(Operation):
         return _report(names, self.max_results, "No files found.")
 
 
-class GrepSearch(Operation):
+class GrepSearch(_Search):
     """Search inside files. Gives file:line:text for each line that matches."""
 
     tool_name = "grep_search"

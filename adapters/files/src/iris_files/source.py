@@ -46,7 +46,10 @@ class FileTools:
         return tuple(self._definitions.values())
 
     async def review(self, name: str, arguments: Arguments, context: ToolContext) -> CallReview:
-        return await self._off_the_loop(self._parse(name, arguments).review, context)
+        operation = self._parse(name, arguments)
+        return await self._off_the_loop(
+            operation.review_bounds if context.is_rerun else operation.review, context
+        )
 
     async def call(self, name: str, arguments: Arguments, context: ToolContext) -> ToolResult:
         return await self._off_the_loop(self._parse(name, arguments).run, context)

@@ -44,8 +44,9 @@ class FunctionTools:
     async def review(self, name: str, arguments: Arguments, context: ToolContext) -> CallReview:
         signature, _ = self._tools[name]
         definition = signature.definition
-        # Only where someone may be asked. Otherwise the call itself is the first to validate.
-        if definition.approval or definition.changes_things or definition.external or signature.predicates:
+        # Otherwise the call itself is the first to validate.
+        may_wait = definition.approval or definition.changes_things or definition.external
+        if may_wait or signature.predicates or context.is_rerun:
             values = signature.values(arguments, context)
             for predicate in signature.predicates:
                 if await _holds(predicate, values, context):

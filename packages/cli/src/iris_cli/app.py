@@ -19,9 +19,11 @@ from iris_cli.commands import (
     maintaining,
     mcp,
     remembering,
+    rerunning,
     running,
     sandbox,
     serving,
+    testing,
 )
 from iris_cli.exits import report_failure
 from iris_cli.options import Debug
@@ -58,6 +60,7 @@ _add(
 )
 _add("Serve", serving.serve, serving.worker)
 _add("Inspect", inspecting.describe, inspecting.runs, inspecting.explain, inspecting.replay, inspecting.usage)
+_add("Test", rerunning.rerun, testing.test)
 _add("Write", authoring.init, authoring.check, authoring.schema)
 _add("Learn", maintaining.maintain)
 app.add_typer(remembering.app, name="memory", rich_help_panel="Learn")

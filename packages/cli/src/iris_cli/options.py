@@ -1,6 +1,7 @@
 """The arguments that several commands take."""
 
 import logging
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -88,3 +89,20 @@ OnUnknown = Annotated[
         "--on-unknown", help="For a call that may have run: end the run, tell the model, or run it again."
     ),
 ]
+
+
+def _local_time(text: str) -> datetime:
+    try:
+        return datetime.fromisoformat(text).astimezone()
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("write a date such as 2026-03-14, or 2026-03-14T09:30") from None
+
+
+Since = Annotated[
+    datetime | None, typer.Option(metavar="DATE", parser=_local_time, help="Only from this local time on.")
+]
+TotalCost = Annotated[
+    float | None,
+    typer.Option("--max-cost", metavar="USD", callback=_an_amount, help="The most dollars for all of them."),
+]
+Jobs = Annotated[int, typer.Option("--jobs", min=1, max=256, help="How many to run at once.")]

@@ -37,6 +37,7 @@ class HookInput(Frozen):
     error: RunError | None = None
     owner: str | None = None
     deps: Any = Field(default=None, exclude=True, repr=False)
+    is_rerun: bool = Field(default=False, exclude=True)
 
 
 class Hook(HookRule):

@@ -22,6 +22,15 @@ class RevisionKind(StrEnum):
     CONFIG = "config"
 
 
+class Verdict(Frozen):
+    """What the cases of `evolution.tests` did with a revision, by their names."""
+
+    passed: tuple[str, ...]
+    failed_before: tuple[str, ...]
+    broken: dict[str, str]
+    """Those that pass only without it, each with its first failure. With any, it is not published."""
+
+
 class Revision(Frozen):
     revision_id: str
     kind: RevisionKind
@@ -34,6 +43,11 @@ class Revision(Frozen):
     """A hash of the text that it gives. `None` if it removes the file."""
     hunks: tuple[Hunk, ...]
     undoes: str | None = None
+    verdict: Verdict | None = None
+
+    @property
+    def is_rejected(self) -> bool:
+        return bool(self.verdict and self.verdict.broken)
 
 
 def hunks_between(before: str, after: str) -> tuple[Hunk, ...]:

@@ -96,6 +96,8 @@ class ToolContext(Frozen, Generic[Deps]):
     owner: str | None = None
     deps: SkipValidation[Deps] = Field(default=None, exclude=True, repr=False)  # type: ignore[assignment]
     """The host's own object. It is never stored, copied or shown."""
+    is_rerun: bool = False
+    """The call will get a recorded result. A review should judge its arguments, and not today's state."""
 
 
 class CallReview(Frozen):

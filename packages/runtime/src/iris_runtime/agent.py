@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from iris_domain.context import ContextSource
 from iris_domain.errors import IrisConfigError
@@ -28,6 +29,9 @@ from iris_runtime.runs.host import Host
 from iris_runtime.tools.open_questions import OpenQuestions
 from iris_runtime.tools.toolbox import Toolbox
 from iris_runtime.tracing.tracer import Tracer
+
+if TYPE_CHECKING:
+    from iris_domain.cases import Case
 
 SomeFeature = TypeVar("SomeFeature", bound=Feature)
 DepsFactory = Callable[[Any, dict[str, Any]], object]
@@ -116,6 +120,16 @@ class Agent(Parts):
     """This agent with the named model, or its own, and then with each fallback."""
     helping_models: Sequence[ModelCaller]
     """Those that its tools ask."""
+    read_cases: "Callable[[], Sequence[Case]]"
+    """Those of `evolution.tests`."""
+    rebuilt: "Callable[[Mapping[Path, str | None]], AbstractAsyncContextManager[Agent]]"
+    """This agent, ready for test cases, as it would be if these files had this text."""
+    is_rerun: bool = False
+    """Calls get recorded results. See `iris_runtime.reruns`."""
+
+    @property
+    def family(self) -> list["Agent"]:
+        return [self, *(child.agent for child in self.delegations.children.values())]
 
     def for_run(self, run: RunState | None) -> "Agent":
         models = self.with_model(run.started.model if run else None)

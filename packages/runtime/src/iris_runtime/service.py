@@ -44,6 +44,10 @@ class Readiness(Protocol):
         """Raises `IrisConfigError` without a key or an extra."""
         ...
 
+    async def get_ready_to_rerun(self, *, offline: bool) -> None:
+        """It starts no sandbox, and makes no file."""
+        ...
+
     def require_a_model(self) -> None: ...
 
 

@@ -1,6 +1,5 @@
 """`iris describe`, `runs`, `explain`, `replay` and `usage`. None needs a key."""
 
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from iris_cli.exits import Status
-from iris_cli.options import AsJson, ConfigPath, Debug, EnvFile, Model, NoTools, RunId, Workspace
+from iris_cli.options import AsJson, ConfigPath, Debug, EnvFile, Model, NoTools, RunId, Since, Workspace
 from iris_cli.terminal import answer_json, say
 
 ConfigOrDatabase = Annotated[
@@ -21,13 +20,6 @@ class Phase(StrEnum):
     ACTIVE = "active"
     WAITING = "waiting"
     TERMINAL = "terminal"
-
-
-def _local_time(text: str) -> datetime:
-    try:
-        return datetime.fromisoformat(text).astimezone()
-    except (ValueError, OverflowError):
-        raise typer.BadParameter("write a date such as 2026-03-14, or 2026-03-14T09:30") from None
 
 
 def describe(
@@ -63,10 +55,7 @@ def runs(
     config: ConfigOrDatabase,
     session_id: Annotated[str | None, typer.Option(help="Only this conversation's runs.")] = None,
     phase: Annotated[Phase | None, typer.Option(help="Only the runs in this phase.")] = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(metavar="DATE", parser=_local_time, help="Only from this local time on."),
-    ] = None,
+    since: Since = None,
     before: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Only older than this run.")] = None,
     limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to list.")] = 20,
     env_file: EnvFile = None,
@@ -148,10 +137,7 @@ def replay(
 def usage(
     config: ConfigOrDatabase,
     by: Annotated[Literal["day", "model", "conversation"], typer.Option(help="What to sum by.")] = "day",
-    since: Annotated[
-        datetime | None,
-        typer.Option(metavar="DATE", parser=_local_time, help="Only from this local time on."),
-    ] = None,
+    since: Since = None,
     env_file: EnvFile = None,
     as_json: AsJson = False,
     debug: Debug = False,

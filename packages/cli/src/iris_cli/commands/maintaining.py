@@ -35,6 +35,9 @@ def maintain(
                 answer(f"  {'-' if item.forgotten else '+'} {item.item_id} {' '.join(item.text.split())}")
             for revision in report.revisions:
                 answer(f"  ~ {revision.revision_id} {revision.path}")
+            for revision in report.rejected:
+                broken = ", ".join(revision.verdict.broken if revision.verdict else ())
+                answer(f"  ✗ {revision.revision_id} {revision.path}: not published, since it breaks {broken}")
         for problem in report.problems:
             say(f"{report.resource}: {problem}", "red")
     if any(report.problems for report in reports):
@@ -52,7 +55,7 @@ def list_revisions(
     from iris_cli.views.revisions import show_revisions
 
     runner = AgentChoice(config, env_file).open_stored()
-    revisions = within(runner, lambda opened: MaintenanceCoordinator(opened).list_revisions())
+    revisions = within(runner, lambda opened: MaintenanceCoordinator(opened).list_revisions(rejected=True))
     if as_json:
         answer_json([revision.model_dump(mode="json") for revision in revisions])
     elif revisions:

@@ -43,6 +43,23 @@ def table(rows: Iterable[Sequence[Cell]], *columns: str) -> None:
         for index in range(len(grid.columns), len(row)):
             grid.add_column(columns[index] if columns else "", no_wrap=index == 0, overflow="fold")
         grid.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
+    _print(grid)
+
+
+def side_by_side(rows: Iterable[Sequence[Cell]], left: str, right: str) -> None:
+    """Each row is a label and two cells, in columns of one width."""
+    out = console(stderr=False)
+    width = max((min(out.width, 140) if out.is_terminal else 120) // 2 - 9, 10)
+    grid = Table(box=None, header_style="dim", padding=(0, 0, 0, 2))
+    grid.add_column(style="dim", width=8)
+    for title in (left, right):
+        grid.add_column(title, width=width, overflow="fold")
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else styled(cell) for cell in row))
+    _print(grid)
+
+
+def _print(grid: Table) -> None:
     out = console(stderr=False)
     if not out.is_terminal:
         out.width = _PIPE_WIDTH

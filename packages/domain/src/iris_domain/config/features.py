@@ -94,6 +94,7 @@ class EvolutionConfig(Section):
     output_budget_tokens: PositiveCount = 8000
     prompt_targets: tuple[Text, ...] = ()
     config_targets: tuple[ConfigTarget, ...] = ()
+    tests: Annotated[PathText | None, ADDED_LATER] = None
 
 
 class GoalConfig(Section):

@@ -62,7 +62,7 @@ class ChangeSettled(Decision):
     kind: Literal["change.settled"] = "change.settled"
     applied: bool
     skipped: tuple[str, ...] = ()
-    """The revisions whose files a person had changed meanwhile."""
+    """The revisions whose files a person had changed meanwhile, and those that broke a test case."""
 
 
 class OperationFailed(Decision):
@@ -91,6 +91,7 @@ class Ledger:
     proposal: ChangeProposed | None = None
     revisions: list[Revision] = field(default_factory=list)
     """Those that were published, the oldest first."""
+    rejected: list[Revision] = field(default_factory=list)
 
     def apply(self, event: Event) -> None:
         self.version = event.sequence
@@ -106,6 +107,7 @@ class Ledger:
                 if event.applied:
                     self.progress |= {material.run_id: material for material in proposal.material}
                     self.revisions += (r for r in proposal.revisions if r.revision_id not in event.skipped)
+                    self.rejected += (r for r in proposal.revisions if r.is_rejected)
                     for used in proposal.observation_ids:
                         self.pending.pop(used, None)
             case OperationFailed():

@@ -3,6 +3,8 @@
 import heapq
 import re
 from bisect import bisect_left
+from copy import copy
+from typing import Self
 
 from pydantic import Field
 
@@ -16,7 +18,7 @@ from iris_domain.words import plain_letters, words_of
 from iris_runtime.context.tokens import fitting_chars
 from iris_runtime.journal.archive import read_messages
 from iris_runtime.journal.reader import require_blob, with_images
-from iris_runtime.tools.builtin import BuiltinSource
+from iris_runtime.tools.builtin import BuiltinSource, Given
 
 # A page must not be so large that it is itself shortened on arrival.
 PAGE_SHARE, MAX_PAGE_CHARS = 0.2, 40_000
@@ -34,11 +36,20 @@ def heading(index: int, message: Message) -> str:
     return f"{reference(index)}, {speaker}"
 
 
-async def _original(store: Store, message: Message) -> str:
+async def original_text(store: Store, message: Message) -> str:
     if isinstance(message, ToolMessage) and message.whole_result:
         feedback = [block.text for block in message.content[1:] if isinstance(block, TextBlock)]
         return "\n".join([(await require_blob(store, message.whole_result.digest)).decode(), *feedback])
     return written_out(message)
+
+
+class _Reader(BuiltinSource[Given]):
+    _store: Store
+
+    def for_rerun(self, store: Store) -> Self:
+        other = copy(self)
+        other._store = store  # noqa: SLF001 - it is of this very class
+        return other
 
 
 class _Read(Section):
@@ -49,14 +60,14 @@ class _Read(Section):
     limit: PositiveCount | None = Field(default=None, description="Characters to read.")
 
 
-class ContextRead(BuiltinSource[_Read]):
+class ContextRead(_Reader[_Read]):
     def __init__(self, store: Store, free_tokens: int) -> None:
         super().__init__(_READ, _Read, capabilities=(Capability.READ,), group="context")
         self._store, self._page_tokens = store, max(int(free_tokens * PAGE_SHARE), 50)
 
     async def run(self, given: _Read, context: ToolContext) -> ToolResult:
         message = await self._find(given.ref, context.session_id)
-        text = await _original(self._store, message)
+        text = await original_text(self._store, message)
         if given.offset > len(text):
             raise IrisToolError(f"offset is past the end. {given.ref} has {len(text)} characters.")
         wanted = text[given.offset : given.offset + min(given.limit or MAX_PAGE_CHARS, MAX_PAGE_CHARS)]
@@ -79,7 +90,7 @@ class _Search(Section):
     query: Text = Field(max_length=500)
 
 
-class ContextSearch(BuiltinSource[_Search]):
+class ContextSearch(_Reader[_Search]):
     def __init__(self, store: Store) -> None:
         super().__init__(_SEARCH, _Search, capabilities=(Capability.READ,), group="context")
         self._store = store
@@ -90,7 +101,7 @@ class ContextSearch(BuiltinSource[_Search]):
         best: list[tuple[int, int, str]] = []
         count = 0
         async for index, message in read_messages(self._store, context.session_id):
-            text = "" if _is_reading_back(message) else await _original(self._store, message)
+            text = "" if _is_reading_back(message) else await original_text(self._store, message)
             lowered = plain_letters(text).lower()
             if found := [term for term in terms if term in lowered]:
                 start = max(0, _place_in(text, lowered, max(found, key=len)) - SNIPPET_CHARS // 4)

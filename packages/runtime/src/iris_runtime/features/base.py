@@ -72,7 +72,7 @@ class NextInput(NamedTuple):
 class Feature:
     """Override what the feature needs."""
 
-    name: ClassVar[str]
+    name: str
     if_off: ClassVar[str]
     """The error for a host that asks for it."""
     tools: Sequence[ToolSource] = ()

@@ -82,6 +82,7 @@ async def _fire(agent: Agent, hook: Hook, journal: Journal, **fields: Any) -> st
         input=run.started.task,
         owner=run.started.owner,
         deps=journal.deps,
+        is_rerun=agent.is_rerun,
         **fields,
     )
     limit = asyncio.timeout(hook.timeout_seconds)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
+from typing import TypeVar, cast
 
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisNotFoundError, IrisStoreError
@@ -22,6 +23,8 @@ from iris_domain.ports.store import Record, RunQuery, RunRow, Store
 from iris_domain.provenance.configuration import EffectiveConfiguration
 from iris_domain.runs import Run, RunPhase
 from iris_domain.values import digest_of
+
+SomeMessage = TypeVar("SomeMessage", bound=Message)
 
 _PAGE_RECORDS = 500
 
@@ -52,14 +55,14 @@ async def require_blob(store: Store, digest: str) -> bytes:
     return data
 
 
-async def with_images(store: Store, message: Message) -> Message:
+async def with_images(store: Store, message: SomeMessage) -> SomeMessage:
     content = [
         block.model_copy(update={"data": await _intact_blob(store, block.digest)})
         if isinstance(block, ImageBlock)
         else block
         for block in message.content
     ]
-    return message.model_copy(update={"content": tuple(content)})
+    return cast(SomeMessage, message.model_copy(update={"content": tuple(content)}))
 
 
 async def with_content(store: Store, event: Event) -> Event:

@@ -16,6 +16,7 @@ from iris_domain.errors import IrisInputError, describe_exception
 from iris_domain.journal.events import OutputType
 from iris_domain.runs import RunResult
 from iris_domain.values import compact_json
+from iris_runtime.model.schemas import schema_check
 
 _MOST_NAMELESS = 1000
 # Those that can't be imported, such as a class made in a function, are known only to this process.
@@ -55,6 +56,19 @@ class AnswerType:
     def _instance(self, value: JsonValue) -> Any:
         # As JSON, or a strict model would refuse a date's text.
         return self._adapter.validate_json(compact_json(value))
+
+
+class _SchemaOnly(AnswerType):
+    def __init__(self, recorded: OutputType) -> None:
+        self.recorded, self._check = recorded, schema_check(recorded.json_schema)
+
+    def problems(self, value: JsonValue) -> Iterator[str]:
+        yield from self._check(value)
+
+
+def recorded_type(recorded: OutputType) -> AnswerType:
+    """For a rerun: the type as it is today, or else the schema that it had."""
+    return find_type(recorded.name, imports=True) or _SchemaOnly(recorded)
 
 
 def answer_type(kind: Any) -> AnswerType | None:

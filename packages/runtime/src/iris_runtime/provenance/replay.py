@@ -15,7 +15,7 @@ from iris_runtime.provenance.past_run import PastRun, Step
 
 async def replay_run(root: Agent, run_id: str) -> ReplayReport:
     past, today = await PastRun.load(root.store, run_id), Conversation()
-    agent = await _whose(root, past)
+    agent = await agent_of(root, run_id)
     difference, differing = None, None
     for event in past.events:
         if event.run_id == run_id and isinstance(event, Step):
@@ -54,19 +54,19 @@ async def _first_differing_child(root: Agent, past: PastRun) -> ReplayReport | N
     return None
 
 
-async def _whose(agent: Agent, past: PastRun) -> Agent:
+async def agent_of(agent: Agent, run_id: str) -> Agent:
     """A child's run is held against the catalog's entry as it is today."""
-    if (parent := await parent_of(agent.store, past.run_id)) is None:
+    if (parent := await parent_of(agent.store, run_id)) is None:
         return agent
     async for event in read_run_events(agent.store, await require_run(agent.store, parent)):
         if (
             isinstance(event, SubagentStarted)
-            and event.child_run_id == past.run_id
+            and event.child_run_id == run_id
             and (child := agent.delegations.children.get(event.selector))
         ):
             await child.find_tools()
             return child.agent
-    raise IrisNotFoundError(f"Run '{past.run_id}' was made by a subagent that is no longer in the catalog.")
+    raise IrisNotFoundError(f"Run '{run_id}' was made by a subagent that is no longer in the catalog.")
 
 
 async def _compare(agent: Agent, past: PastRun, today: Conversation, step: Step) -> Change | None:

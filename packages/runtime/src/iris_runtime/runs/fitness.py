@@ -65,6 +65,8 @@ async def require_its_tools(
     agent: Agent, run: RunState, answers: Mapping[str, Response], deps: object
 ) -> None:
     """Without them, an approval would be used up, or a call dropped. `answers` may not be stored yet."""
+    if agent.is_rerun:
+        return
     tools = {definition.name: definition for definition in agent.toolbox.definitions}
     lacking = set()
     for call_id, entry in run.open_calls.items():

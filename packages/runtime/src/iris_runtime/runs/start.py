@@ -54,7 +54,7 @@ async def start_run(
     supplied: NextInput | None = None,
 ) -> RunResult:
     agent = agent.with_model(request.model)[0]
-    given = await _accepted(agent, request, host)
+    given = await accepted_input(agent, request, host)
     if agent.model.prepare:
         await agent.model.prepare()
     while True:
@@ -86,7 +86,7 @@ async def start_run(
 async def enqueue_run(
     agent: Agent, request: AgentRunRequest, host: Host, *, supplied: NextInput | None = None
 ) -> RunResult:
-    given = await _accepted(agent.with_model(request.model)[0], request, host)
+    given = await accepted_input(agent.with_model(request.model)[0], request, host)
     given = given.model_copy(update=supplied.fields if supplied else {})
     while True:
         journal = await _open_for_input(agent, request, given, host, supplied)
@@ -105,7 +105,7 @@ async def enqueue_run(
                 raise
 
 
-async def _accepted(agent: Agent, request: AgentRunRequest, host: Host) -> RunQueued:
+async def accepted_input(agent: Agent, request: AgentRunRequest, host: Host) -> RunQueued:
     given = RunQueued(
         session_id=request.session_id or new_id("ses"),
         run_id=request.run_id or new_id("run"),

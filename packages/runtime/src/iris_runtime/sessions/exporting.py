@@ -11,13 +11,15 @@ from iris_runtime.journal.reader import require_blob, with_images
 
 
 async def export_messages(store: Store, session_id: str) -> list[dict[str, Any]]:
-    exported = [await _exported(store, message) async for _, message in read_messages(store, session_id)]
+    exported = [
+        await exported_message(store, message) async for _, message in read_messages(store, session_id)
+    ]
     if not exported:
         raise IrisNotFoundError(f"There is no conversation '{session_id}'.")
     return exported
 
 
-async def _exported(store: Store, message: Message) -> dict[str, Any]:
+async def exported_message(store: Store, message: Message) -> dict[str, Any]:
     content = list((await with_images(store, message)).content)
     fields: dict[str, Any] = {}
     if isinstance(message, ToolMessage):

@@ -9,7 +9,7 @@ from iris_domain.errors import IrisConfigError, IrisConflictError, IrisInputErro
 from iris_domain.interactions import PendingInteraction, Response
 from iris_domain.journal.events import CancelRequested, SubagentReturned, SubagentStarted
 from iris_domain.journal.run_state import RunState
-from iris_domain.runs import AgentRunRequest, RunPhase, RunResult, StopReason
+from iris_domain.runs import AgentRunRequest, RunError, RunPhase, RunResult, StopReason
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent, Child, Task
 from iris_runtime.journal.reader import read_run
@@ -62,12 +62,10 @@ class ChildRuns:
             raise Suspension([_passed_up(asked, task.selector, place, due) for asked in pending])
         if result.run.phase is RunPhase.QUEUED:
             raise Suspension(None)
-        if result.error is None:
-            return ToolResult(text=result.text)
-        message = f"The agent '{task.selector}' ended as {result.run.stop_reason}. {result.error.message}"
-        if result.run.stop_reason is StopReason.OUTCOME_UNKNOWN:
+        if result.error and result.run.stop_reason is StopReason.OUTCOME_UNKNOWN:
+            message = _ended(task.selector, result.run.stop_reason, result.error)
             raise Suspension(Ending.because(result.run.stop_reason, message))
-        return ToolResult(text=f"{message} It may have done part of the task.", is_error=True)
+        return child_result(task.selector, result.text, result.run.stop_reason, result.error)
 
     async def account(self, agent: Agent, journal: Journal, call_id: str, *, ends_it: bool) -> None:
         entry = journal.run.open_calls[call_id]
@@ -88,6 +86,18 @@ class ChildRuns:
                 )
             ).run
         journal.stage(SubagentReturned(call_id=call_id, usage=run.usage - entry.child_usage))
+
+
+def child_result(selector: str, text: str, reason: StopReason | None, error: RunError | None) -> ToolResult:
+    if error is None:
+        return ToolResult(text=text)
+    return ToolResult(
+        text=f"{_ended(selector, reason, error)} It may have done part of the task.", is_error=True
+    )
+
+
+def _ended(selector: str, reason: StopReason | None, error: RunError) -> str:
+    return f"The agent '{selector}' ended as {reason}. {error.message}"
 
 
 async def _advance(task: Task, ids: SubagentStarted, parent: RunState, host: Host, share: int) -> RunResult:

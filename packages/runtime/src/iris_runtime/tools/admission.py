@@ -70,7 +70,7 @@ async def _decide(
     try:
         admitted = understand(agent, journal, call)
         definition = admitted.tool.definition
-        if definition.needs_deps and journal.deps is None:
+        if definition.needs_deps and journal.deps is None and not agent.is_rerun:
             raise IrisToolError("Not run: this tool needs deps, and the host gave this run none.")
         if denial := denial_reason(definition, permissions):
             raise IrisToolError(f"Not run: {denial}. Don't try another way; tell the user instead.")
@@ -149,6 +149,7 @@ def understand(agent: Agent, journal: Journal, call: ToolCall) -> Admitted:
         notes=journal.conversation.notes,
         owner=journal.run.started.owner,
         deps=journal.deps,
+        is_rerun=agent.is_rerun,
     )
     # JSON escapes can hide a surrogate or a secret from the cleaning of the raw text.
     return Admitted(call, tool, agent.cleaner.value(arguments), context)

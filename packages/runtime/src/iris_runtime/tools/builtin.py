@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from pydantic import ValidationError
 
 from iris_domain.config.fields import Section
+from iris_domain.ports.store import Store
 from iris_domain.ports.tools import Arguments
 from iris_domain.tools import (
     CallReview,
@@ -38,6 +39,10 @@ class BuiltinSource(ABC, Generic[Given]):
 
     async def call(self, name: str, arguments: Arguments, context: ToolContext) -> ToolResult:
         return await self.run(self._parse(arguments), context)
+
+    def for_rerun(self, store: Store) -> Self | None:
+        """Itself, over that store, if it only shows the configuration or the conversation."""
+        return None
 
     def preview(self, given: Given) -> CallReview:
         return CallReview()

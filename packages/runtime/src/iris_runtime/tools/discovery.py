@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import Field
 
@@ -11,6 +11,7 @@ from iris_domain.cleaning import Cleaner
 from iris_domain.config.fields import Section, Text
 from iris_domain.model.reply import Usage
 from iris_domain.ports.decider import Candidate, Ranking
+from iris_domain.ports.store import Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.tools import ToolContext, ToolDefinition, ToolResult
 from iris_domain.words import WordIndex
@@ -65,6 +66,9 @@ class _ToolSearch(BuiltinSource[_Search]):
         # Not read-only, so that searches run in turn and each sees what the one before revealed.
         super().__init__("tool_search", _Search, more=more, idempotent=True, group="context")
         self._discovery, self._tools = discovery, tools
+
+    def for_rerun(self, store: Store) -> Self:
+        return self
 
     async def run(self, given: _Search, context: ToolContext) -> ToolResult:
         rankings = [await self._rank(query.strip()) for query in given.queries]

@@ -83,6 +83,9 @@ class Toolbox:
         """None can take the place of one of the agent's own, which may have guards."""
         return [spec for spec in of_the_run if spec.name not in self._tools]
 
+    def source_of(self, name: str) -> ToolSource | None:
+        return tool.source if (tool := self._tools.get(name)) else None
+
     def require(self, name: str, conversation: Conversation) -> Tool:
         if tool := self._tools.get(name):
             return tool

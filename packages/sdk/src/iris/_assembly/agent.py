@@ -72,11 +72,11 @@ def assemble(container: Container) -> Assembly:
     inject(container, features=features)
     plain = attempt(lambda: _plain_sections(container))
     sections = attempt(lambda: _sections(container, plain, output, prompts)) if plain else None
-    children = {}
+    children, assemblies = {}, []
     for selector, entry in files.catalog.agents.items() if files.catalog else ():
         with collecting(problems):
             if selector in files.children:
-                child = assemble(sharing(container, files.children[selector]))
+                assemblies.append(child := assemble(sharing(container, files.children[selector])))
                 children[selector] = Child(entry.description, child.agent, child.get_ready, child.find_tools)
     toolbox = attempt(lambda: _toolbox(container, children, sections)) if features is not None else None
     hooks = attempt(lambda: (*container.configured_hooks(), *container.hooks())) or ()
@@ -119,12 +119,14 @@ def assemble(container: Container) -> Assembly:
         holders=ProcessHolders(),
         delegations=ChildRuns(children),
         with_model=models.agents,
+        read_cases=lambda: resolve_name("iris._loading.cases:load_cases")(files.cases),
+        rebuilt=lambda texts: resolve_name("iris._assembly.revised:revised")(container, assemble, texts),
         helping_models=[decider_home.model_caller()]
         if built_in_name(container, "decider") == "model"
         else [],
     )
     models.serve(agent)
-    return Assembly(container, [decider_home, *models.fallbacks], agent, description)
+    return Assembly(container, [decider_home, *models.fallbacks], agent, description, assemblies)
 
 
 def _parts(container: Container, prompts: PromptSet) -> Parts:

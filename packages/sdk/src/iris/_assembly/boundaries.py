@@ -50,7 +50,7 @@ def boundaries(
 
 def _guarded(files: AgentFiles) -> Iterator[Path]:
     config, paths = files.config, files.paths
-    yield from filter(None, (config.source.path, paths.config_path))
+    yield from filter(None, (config.source.path, paths.config_path, files.cases))
     yield from (Path(document.original_path) for document in files.captures.used)
     yield absolute(config.prompts.root, paths.workspace)
     # One may be a link to elsewhere.

@@ -20,6 +20,7 @@ class Assembly:
     other_models: list[Container]
     agent: Agent
     description: Description
+    children: "list[Assembly]"
     _has_its_tools: bool = False
     _is_ready: bool = False
 
@@ -30,6 +31,17 @@ class Assembly:
                 require_a_model(home)
             await self.aprepare()
             self._is_ready = True
+
+    async def get_ready_to_rerun(self, *, offline: bool) -> None:
+        await self.find_tools()
+        if not offline:
+            for home in (self.container, *self.other_models):
+                require_a_model(home)
+            await self.prepare_decider()
+            if not is_injected(self.container.model_client):
+                await _prepare(self.container.model_client())
+        for child in self.children:
+            await child.get_ready_to_rerun(offline=offline)
 
     def require_a_model(self) -> None:
         require_a_model(self.container)

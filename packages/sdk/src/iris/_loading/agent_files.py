@@ -56,6 +56,11 @@ class AgentFiles:
         return bool(self.config.tools.builtin_of("file") or self.config.runs_commands)
 
     @property
+    def cases(self) -> Path | None:
+        tests = self.config.evolution.tests
+        return absolute(tests, self.paths.declared_in) if tests else None
+
+    @property
     def decision_values(self) -> dict[str, Any]:
         return self.decision.model_dump(mode="json") if self.decision else {}
 
@@ -98,6 +103,8 @@ def read_agent_files(
         with collecting(files.problems):
             root = absolute(config.skills.root, paths.workspace)
             files.skills = discover_skills(config.skills, root, documents, keys)
+    if config.evolution.enabled and files.cases and not documents.exists(files.cases):
+        files.problems.append(keys.problem("evolution.tests", f"there is no file or folder {files.cases}"))
     if config.tools.subagent:
         with collecting(files.problems):
             _read_children(files, absolute(config.tools.subagent, paths.declared_in), documents, variables)

@@ -23,6 +23,7 @@ _PATHS = (
     ("mcp", "path"),
     ("decision", "path"),
     ("tools", "subagent"),
+    ("evolution", "tests"),
 )
 
 

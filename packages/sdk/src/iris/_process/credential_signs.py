@@ -1,6 +1,7 @@
 """Telling a credential from an ordinary value, by its name and its shape."""
 
 import re
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 
@@ -37,6 +38,13 @@ _CARRIES_CREDENTIAL = re.compile(
     | (?:password|pwd|secret|token|(?:account|access|api)_?key)=[^\s;&]
     | authorization: | PRIVATE\ KEY-----""",
     re.VERBOSE | re.IGNORECASE,
+)
+_IN_TEXT = re.compile(
+    rf"""(?<![\w-])(?P<token>{_VENDOR_PREFIX}[\w-]{{16,}} | AKIA[A-Z0-9]{{16}} | eyJ[\w-]{{8,}}+\.[\w-]++\.[\w-]++)
+    | ://[^/\s@:]*+:(?P<password>[^/\s@]++)@
+    | (?<![\w-])(?=(?P<name>[A-Za-z_][\w-]{{0,60}}+)["']?[ \t]*+[=:][ \t]*+(?:Bearer\ |Basic\ )?
+        (?: "(?P<quoted>[^"\n]{{8,4000}}+)" | '?(?P<bare>[^\s"',;&()]{{8,4000}}+)(?!\() ))""",
+    re.VERBOSE,
 )
 _LONG_RUN = re.compile("[A-Za-z0-9]{16,}")
 _DIGITS_THEN_LETTER = re.compile("[0-9][A-Za-z]")
@@ -97,3 +105,14 @@ def is_credential_variable(name: str, value: str) -> bool:
         return False
     is_named = names_credential(name, value) or _CREDENTIAL_VARIABLE.search(name)
     return bool(is_named or _CARRIES_CREDENTIAL.search(value))
+
+
+def credentials_in(text: str) -> Iterator[str]:
+    """Those that their shape, or the name before them, gives away."""
+    for found in _IN_TEXT.finditer(text):
+        value = found["quoted"] or found["bare"]
+        if value is None:
+            yield found["token"] or found["password"]
+        # In source code, a bare word after `token =` is a variable.
+        elif sign_of(found["name"]) is NameSign.CREDENTIAL and (found["quoted"] or re.search("[0-9]", value)):
+            yield value

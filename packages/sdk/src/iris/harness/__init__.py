@@ -88,7 +88,8 @@ if TYPE_CHECKING:
     from iris.harness._owner_view import OwnerView
     from iris_domain.provenance.differences import Change
     from iris_domain.provenance.reports import ReplayReport, RunExplanation, StepContext, StepExplanation
-    from iris_domain.revisions import Revision
+    from iris_domain.reruns import CallDifference, CallFate, CallMade, RerunReport, RerunVerdict, RunOutline
+    from iris_domain.revisions import Revision, Verdict
     from iris_runtime.features.checklists.markdown import Checklist, Todo, TodoStatus
     from iris_runtime.features.goals.control import GoalControl
     from iris_runtime.features.learning.coordinator import MaintenanceCoordinator
@@ -104,7 +105,11 @@ else:
             "MaintenanceReport": "iris_runtime.features.learning.reports",
             "OwnerView": "iris.harness._owner_view",
             "UsageTotal": "iris_runtime.provenance.spending",
-            "Revision": "iris_domain.revisions",
+            **dict.fromkeys(("Revision", "Verdict"), "iris_domain.revisions"),
+            **dict.fromkeys(
+                ("CallDifference", "CallFate", "CallMade", "RerunReport", "RerunVerdict", "RunOutline"),
+                "iris_domain.reruns",
+            ),
             "GoalControl": "iris_runtime.features.goals.control",
             "SessionManager": "iris_runtime.sessions.manager",
             **dict.fromkeys(("InputUndelivered", "Submission"), "iris_runtime.sessions.submissions"),
@@ -126,6 +131,9 @@ __all__ = [
     "Answer",
     "Approve",
     "Artifact",
+    "CallDifference",
+    "CallFate",
+    "CallMade",
     "CancelRequested",
     "Change",
     "Checklist",
@@ -172,6 +180,8 @@ __all__ = [
     "Reject",
     "ReminderAdded",
     "ReplayReport",
+    "RerunReport",
+    "RerunVerdict",
     "Response",
     "Revision",
     "Run",
@@ -179,6 +189,7 @@ __all__ = [
     "RunExplanation",
     "RunFinished",
     "RunLimits",
+    "RunOutline",
     "RunPhase",
     "RunQueued",
     "RunReader",
@@ -210,4 +221,5 @@ __all__ = [
     "Usage",
     "UsageTotal",
     "ValueOrigin",
+    "Verdict",
 ]

@@ -1,7 +1,7 @@
 """What a runner can be asked to do."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
 
     from iris.tools import McpServers
     from iris_domain.provenance.reports import ReplayReport
+    from iris_domain.reruns import RerunReport
     from iris_runtime.features.checklists.markdown import Checklist
     from iris_runtime.features.memory.control import Memory
 
@@ -359,6 +360,41 @@ class RunnerCalls(RunReader):
         self.service.require_open()
         await self._assembly.find_tools()
         return await replay_run(self._agent, check_id("run_id", run_id))
+
+    async def rerun(
+        self,
+        run_id: str,
+        *,
+        model: str | None = None,
+        live_reads: bool = False,
+        deps: object = None,
+        max_cost_usd: float | None = None,
+    ) -> "RerunReport":
+        """Does this runner, with a live model, still make that run's calls? They get their recorded results.
+
+        No tool runs and nothing is stored. `live_reads` lets read-only tools answer calls that weren't recorded.
+        """
+        reports = self.rerun_many(
+            [run_id], model=model, live_reads=live_reads, deps=deps, max_cost_usd=max_cost_usd
+        )
+        [report] = [one async for one in reports]
+        return report
+
+    def rerun_many(
+        self,
+        run_ids: Iterable[str],
+        *,
+        model: str | None = None,
+        live_reads: bool = False,
+        deps: object = None,
+        max_cost_usd: float | None = None,
+        concurrency: int = 4,
+    ) -> "AsyncGenerator[RerunReport, None]":
+        """Yields their reports, in their order. `max_cost_usd` is for all of them together."""
+        from iris_runtime.reruns import requests
+
+        rules = requests.rules(max_cost_usd, model, is_rerun=True, live_reads=live_reads, deps=deps)
+        return requests.rerun_many(self.service, run_ids, rules, model, concurrency)
 
     async def aprepare(self, *, require_key: bool = False) -> None:
         """Get the adapters ready. `start` does this by itself."""

@@ -87,6 +87,7 @@ class OwnerView:
     list_runs = _scoped(RunnerCalls.list_runs)
     list_events = _scoped(RunnerCalls.list_events)
     replay = _scoped(RunnerCalls.replay)
+    rerun = _scoped(RunnerCalls.rerun)
 
     @overload
     async def explain(self, run_id: str, step: None = None) -> "RunExplanation": ...

@@ -1,4 +1,4 @@
-"""Scripted models for testing an agent, and contract suites for testing an adapter."""
+"""Scripted models and cases for testing an agent, and contract suites for testing an adapter."""
 
 from typing import TYPE_CHECKING
 
@@ -7,6 +7,9 @@ from iris.testing.script import call
 from iris.testing.scripted_model import ScriptedModel
 
 if TYPE_CHECKING:
+    from iris._loading.cases import load_cases
+    from iris.testing._case_files import save_case
+    from iris.testing._cases import check_case, run_cases
     from iris.testing.contracts.asr import ASRContract
     from iris.testing.contracts.clock import ClockContract
     from iris.testing.contracts.command_env import CommandEnvContract
@@ -18,6 +21,8 @@ if TYPE_CHECKING:
     from iris.testing.contracts.store import StoreContract
     from iris.testing.contracts.tool_source import ToolSourceContract
     from iris.testing.server import HttpReply, ModelServer
+    from iris_domain.cases import Case
+    from iris_domain.reruns import CaseFailure, CaseResult
 else:
     # The suites import pytest, and the server aiohttp.
     __getattr__ = lazy_exports(
@@ -34,6 +39,13 @@ else:
             "SeenSpan": "iris.testing.contracts.exporter",
             "StoreContract": "iris.testing.contracts.store",
             "ToolSourceContract": "iris.testing.contracts.tool_source",
+            "Case": "iris_domain.cases",
+            "CaseFailure": "iris_domain.reruns",
+            "CaseResult": "iris_domain.reruns",
+            "check_case": "iris.testing._cases",
+            "run_cases": "iris.testing._cases",
+            "load_cases": "iris._loading.cases",
+            "save_case": "iris.testing._case_files",
             "HttpReply": "iris.testing.server",
             "ModelServer": "iris.testing.server",
         },
@@ -41,6 +53,9 @@ else:
 
 __all__ = [
     "ASRContract",
+    "Case",
+    "CaseFailure",
+    "CaseResult",
     "ClockContract",
     "CommandEnvContract",
     "DeciderContract",
@@ -55,4 +70,8 @@ __all__ = [
     "StoreContract",
     "ToolSourceContract",
     "call",
+    "check_case",
+    "load_cases",
+    "run_cases",
+    "save_case",
 ]

@@ -43,13 +43,13 @@ class MaintenanceCoordinator:
             for resource in _resources(service)
         ]
 
-    async def list_revisions(self) -> list[Revision]:
-        """What evolution has published or undone, the oldest first."""
-        return [
-            one
-            for service in self._services
-            for one in (await read_ledger(service.agent, EVOLUTION)).revisions
+    async def list_revisions(self, *, rejected: bool = False) -> list[Revision]:
+        """What evolution has published or undone, the oldest first. With `rejected`, also what broke a case."""
+        ledgers = [await read_ledger(service.agent, EVOLUTION) for service in self._services]
+        found = [
+            one for ledger in ledgers for one in (*ledger.revisions, *(ledger.rejected if rejected else ()))
         ]
+        return sorted(found, key=lambda one: one.at) if rejected else found
 
     async def undo_revision(self, revision_id: str) -> Revision:
         """Put those lines back, unless they have changed since. Returns the revision that does so."""

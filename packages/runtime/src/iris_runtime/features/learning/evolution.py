@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -38,7 +38,7 @@ class _Answer(Section):
 
 async def evolve(cycle: Cycle, files: EvolutionFiles) -> None:
     await settle_revisions(cycle, files)
-    config = cycle.agent.config.evolution
+    config, cases = cycle.agent.config.evolution, cache(cycle.agent.read_cases)
 
     def room() -> int:
         return snapshot.room
@@ -46,6 +46,9 @@ async def evolve(cycle: Cycle, files: EvolutionFiles) -> None:
     snapshot = _Snapshot.take(cycle, files)
     # The skill and the prompts are everyone's, so one user's namespace is no material for them.
     async for batch in pending_batches(cycle, room, lambda run: run.memory_namespace is None):
+        if config.tests:
+            # A wrong case is found before anything is paid for.
+            cases()
         await cycle.record_adoption(_OPERATION, snapshot.documents)
         try:
             answer = await cycle.ask(
@@ -54,6 +57,10 @@ async def evolve(cycle: Cycle, files: EvolutionFiles) -> None:
             revisions = tuple(revision for revision in snapshot.revisions(answer) if revision.hunks)
             if not batch.cited(answer.messages) and revisions:
                 raise UnusableAnswer("The answer cites no message for its changes.")
+            if revisions and config.tests:
+                from iris_runtime.features.learning.verdicts import with_verdict
+
+                revisions = await with_verdict(cycle, files, cases(), revisions)
         except UnusableAnswer as error:
             await cycle.fail(_OPERATION, error, batch.material)
         else:

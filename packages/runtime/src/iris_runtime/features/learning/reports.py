@@ -27,6 +27,8 @@ class MaintenanceReport(Frozen):
     """Those that it finished learning from."""
     items: tuple[MemoryItem, ...]
     revisions: tuple[Revision, ...]
+    rejected: tuple[Revision, ...] = ()
+    """Those that were not published, since they broke a test case."""
     problems: tuple[str, ...]
     usage: Usage
 
@@ -35,7 +37,7 @@ def report_of(
     agent_id: str, resource: str, events: Sequence[Event], *, is_busy: bool, problem: str | None
 ) -> MaintenanceReport:
     runs, items, revisions, problems = list[str](), list[MemoryItem](), list[Revision](), list[str]()
-    proposal, usage = ChangeProposed(), Usage()
+    proposal, usage, rejected = ChangeProposed(), Usage(), list[Revision]()
     for event in events:
         match event:
             case MaterialObserved():
@@ -46,7 +48,8 @@ def report_of(
                 runs += (material.run_id for material in proposal.material if material.upto is None)
                 items += proposal.items
                 revisions += (one for one in proposal.revisions if one.revision_id not in event.skipped)
-                problems += [_EDITED] if event.skipped else []
+                rejected += (broke := [one for one in proposal.revisions if one.is_rejected])
+                problems += [_EDITED] if event.skipped and not broke else []
             case ChangeSettled():
                 problems.append(_EDITED)
             case OperationFailed():
@@ -60,6 +63,7 @@ def report_of(
         runs=tuple(runs),
         items=tuple(items),
         revisions=tuple(revisions),
+        rejected=tuple(rejected),
         problems=(*problems, *filter(None, [problem])),
         usage=usage,
     )

@@ -28,6 +28,10 @@ class EvolutionFiles:
         name = self._parts.config.evolution.policy_skill
         return self._parts.read_skill(self._skills[name]) if name else None
 
+    def text_after(self, revision: Revision) -> str | None:
+        current = self.read(Path(revision.path), revision.kind)
+        return revision.result and with_hunks(current.text or "" if current else "", revision.hunks)
+
     def read(self, path: Path, kind: str) -> SourceDocument | None:
         if not self.documents.exists(path):
             return None
@@ -63,6 +67,10 @@ async def settle_revisions(cycle: Cycle, files: EvolutionFiles) -> ChangeSettled
     if (proposal := cycle.ledger.proposal) is None:
         return None
     await cycle.hold()
+    if rejected := tuple(revision.revision_id for revision in proposal.revisions if revision.is_rejected):
+        # Its material is used up, or each cycle would pay for the same idea again.
+        await cycle.commit(settled := ChangeSettled(applied=True, skipped=rejected))
+        return settled
     first, rest = proposal.revisions[:1], proposal.revisions[1:]
     applied = all(_publish(files, revision) for revision in first)
     skipped = tuple(revision.revision_id for revision in rest if applied and not _publish(files, revision))

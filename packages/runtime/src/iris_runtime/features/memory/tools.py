@@ -111,7 +111,7 @@ class _ChangeTool(BuiltinSource[_Change]):
 
     async def review(self, name: str, arguments: Arguments, context: ToolContext) -> CallReview:
         given = self._parse(arguments)
-        old = await self._current(given, context)
+        old = None if context.is_rerun else await self._current(given, context)
         lines = [f"-{old.text}"] if old else []
         return CallReview(
             preview="\n".join(lines + ([f"+{given.text}"] if isinstance(given, _Remember | _Update) else []))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Self
 
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.fields import Section, Text
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError, IrisToolError, nearest
+from iris_domain.ports.store import Store
 from iris_domain.provenance.configuration import SkillEntry, skill_note
 from iris_domain.tools import Capability, ToolContext, ToolResult
 from iris_runtime.features.base import Boundaries, Feature, Parts, Resolve
@@ -42,6 +44,9 @@ class SkillLoader(BuiltinSource[_Load]):
     def __init__(self, catalog: Sequence[SkillEntry], read_body: ReadBody) -> None:
         super().__init__("load_skill", _Load, capabilities=(Capability.READ,), group="skills")
         self._paths, self._read_body = {skill.name: Path(skill.path) for skill in catalog}, read_body
+
+    def for_rerun(self, store: Store) -> Self:
+        return self
 
     async def run(self, given: _Load, context: ToolContext) -> ToolResult:
         if (path := self._paths.get(given.name.strip())) is None:
