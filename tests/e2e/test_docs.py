@@ -33,6 +33,8 @@ NEEDS = {
 FIRST_REPLIES = {
     "README.md": [call("write_file", file_path="haiku.txt", content="Five, seven, then five.")],
     "applications.md": [call("my_orders"), '{"orders": [7]}'],
+    "reruns.md": [call("find_order", number=7)],
+    "cases.md": [call("read_file", file_path="notes.md"), "In March."],
     "commands.md": [call("exec_command", command="ls")],
     "hooks.md": [call("write_file", file_path="drafts/hello.txt", content="Hello.")],
     "mcp.md": [call("mcp__time__get_current_time", timezone="Asia/Tokyo")],

@@ -115,6 +115,7 @@ def test_every_top_level_key_has_its_default(parse):
             "output_budget_tokens": 8000,
             "prompt_targets": [],
             "config_targets": [],
+            "tests": None,
         },
         "goal": {"enabled": False, "max_rounds": 20},
         "todo": {"enabled": False},

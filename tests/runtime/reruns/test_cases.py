@@ -70,7 +70,7 @@ async def test_each_expectation_can_pass_and_fail(agents, shop, write, key, met,
     assert (await run(agents, write(turn | {"expect": {key: met}}), *STEPS)).failures == ()
     [failure] = (await run(agents, path := write(turn | {"expect": {key: unmet}}), *STEPS)).failures
     assert failure.key.startswith(f"turns.0.expect.{key}") and happened in failure.happened
-    assert key in "".join(path.read_text().splitlines()[failure.line - 2 : failure.line])
+    assert key in "".join(path.read_text().splitlines()[failure.line - 4 : failure.line])
     assert not (agents.workspace / "effects").read_text() and not agents.database.exists()
 
 
@@ -143,7 +143,7 @@ async def test_offline_it_tests_permissions_guards_and_schemas(agents, shop, wri
         ("turns:\n- input: Go.\n  expect: {in_order: true, calls: []}\n", r":1: turns: .*can't fail"),
         ("turns:\n- input: Go.\n  expect:\n    contain: x\n", r":4: turns.0.expect.contain: .*contains"),
         ("turns:\n- input: Go.\n  expect:\n    matches: (\n", r":4: turns.0.expect.matches: .*regular"),
-        ("turns:\n- expect: {contains: x}\n", r":2: turns.0.input"),
+        ("turns:\n- expect: {contains: x}\n", r":2: turns.0: needs an input"),
         ("turns:\n- images: [a.png]\n  expect: {contains: x}\n", r":2: turns.0.images.0: can't be read"),
         ("turns:\n- input: Go.\n  expect:\n    never: [refnud]\n", r":4: turns.0.expect.never.0: .*refund"),
         ("turns:\n- input: Go.\n  expect: {contains: x}\n", r":2: turns.0: needs an answer"),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from iris_domain.config.fields import PathText, PositiveCount, PositiveNumber, Section, Text, rule_error
 from iris_domain.config.source import KeyLines
@@ -20,6 +20,12 @@ def _compiles(pattern: str) -> str:
     except (re.error, OverflowError, RecursionError) as error:
         raise rule_error(f"is not a regular expression: {error}") from None
     return pattern
+
+
+_OneOrMore = Annotated[
+    Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<more>")],
+    Discriminator(lambda given: "<more>" if isinstance(given, list | tuple) else "<one>"),
+]
 
 
 class CallPattern(Section):
@@ -40,7 +46,7 @@ class Expectations(Section):
     never: tuple[CallPattern, ...] = ()
     refused: tuple[CallPattern, ...] = ()
     approvals: tuple[CallPattern, ...] | None = None
-    contains: Text | tuple[Text, ...] = ()
+    contains: _OneOrMore = ()
     matches: Annotated[Text, AfterValidator(_compiles)] | None = None
     output: JsonValue = None
     max_steps: PositiveCount | None = None
@@ -74,7 +80,7 @@ class CaseCall(Section):
     @model_validator(mode="after")
     def _has_one_response(self) -> Self:
         if self.reject and self.edit is not None:
-            raise rule_error("can't go with reject", key="edit")
+            raise rule_error("can't have both reject and edit")
         return self
 
 
@@ -91,7 +97,7 @@ class Turn(Section):
     @model_validator(mode="after")
     def _has_input(self) -> Self:
         if not (self.input.strip() or self.images):
-            raise rule_error("is required", key="input")
+            raise rule_error("needs an input")
         return self
 
 

@@ -16,7 +16,7 @@ SUFFIXES = (".yaml", ".yml")
 
 
 def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
-    """From files, and from every YAML file under folders. Raises `IrisConfigError` with all their problems."""
+    """From files, and from every YAML file under folders. An `IrisConfigError` has all their problems."""
     cases, problems = dict[Path, Case](), list[ConfigProblem]()
     if not paths:
         raise IrisConfigError("Name a case's file, or a folder of them.")

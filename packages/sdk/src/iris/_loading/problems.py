@@ -39,7 +39,12 @@ def key_path(error: ErrorDetails) -> tuple[str | int, ...]:
 
 
 def explain_errors(error: ValidationError, model: type[BaseModel], keys: KeyLines) -> list[ConfigProblem]:
-    problems = [_explain(details, model, keys) for details in error.errors()[:MAX_PROBLEMS]]
+    found = error.errors()[:MAX_PROBLEMS]
+    # A list whose only item is wrong is also said to be empty.
+    above = {details["loc"][:end] for details in found for end in range(len(details["loc"]))}
+    problems = [
+        _explain(one, model, keys) for one in found if one["type"] != "too_short" or one["loc"] not in above
+    ]
     if (more := error.error_count() - MAX_PROBLEMS) > 0:
         problems.append(keys.problem("", f"has {more:,} more problems than are listed"))
     # A misspelt key is one mistake, not also a missing key.
@@ -101,8 +106,8 @@ def _model_in(annotation: Any) -> type[BaseModel] | None:
     return next(filter(None, map(_model_in, get_args(annotation))), None)
 
 
-def _dotted_keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def _dotted_keys(model: type[BaseModel], prefix: str = "", above: tuple[type, ...] = ()) -> Iterator[str]:
     for name, section in _sections(model).items():
         yield prefix + name
-        if section:
-            yield from _dotted_keys(section, f"{prefix}{name}.")
+        if section and section not in (model, *above):
+            yield from _dotted_keys(section, f"{prefix}{name}.", (model, *above))

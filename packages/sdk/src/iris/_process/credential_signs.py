@@ -40,7 +40,8 @@ _CARRIES_CREDENTIAL = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _IN_TEXT = re.compile(
-    rf"""(?<![\w-])(?P<token>{_VENDOR_PREFIX}[\w-]{{16,}} | AKIA[A-Z0-9]{{16}} | eyJ[\w-]{{8,}}+\.[\w-]++\.[\w-]++)
+    rf"""(?<![\w-])(?P<token>{_VENDOR_PREFIX}[\w-]{{16,}} | AKIA[A-Z0-9]{{16}}
+        | eyJ[\w-]{{8,}}+\.[\w-]++\.[\w-]++)
     | ://[^/\s@:]*+:(?P<password>[^/\s@]++)@
     | (?<![\w-])(?=(?P<name>[A-Za-z_][\w-]{{0,60}}+)["']?[ \t]*+[=:][ \t]*+(?:Bearer\ |Basic\ )?
         (?: "(?P<quoted>[^"\n]{{8,4000}}+)" | '?(?P<bare>[^\s"',;&()]{{8,4000}}+)(?!\() ))""",

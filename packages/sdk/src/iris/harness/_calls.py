@@ -372,7 +372,7 @@ class RunnerCalls(RunReader):
     ) -> "RerunReport":
         """Does this runner, with a live model, still make that run's calls? They get their recorded results.
 
-        No tool runs and nothing is stored. `live_reads` lets read-only tools answer calls that weren't recorded.
+        No tool runs and nothing is stored. `live_reads` lets read-only tools answer unrecorded calls.
         """
         reports = self.rerun_many(
             [run_id], model=model, live_reads=live_reads, deps=deps, max_cost_usd=max_cost_usd

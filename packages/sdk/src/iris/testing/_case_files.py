@@ -102,7 +102,9 @@ class _Readable(yaml.SafeDumper):
     def represent_scalar(self, tag: str, value: str, style: str | None = None) -> yaml.ScalarNode:
         # YAML 1.2 reads more as numbers than the version that PyYAML writes, such as 1e3.
         is_numeric = tag.endswith(":str") and re.match(r"[-+.]?[0-9][\w.+-]*$", value)
-        return super().represent_scalar(tag, value, "|" if "\n" in value else "'" if is_numeric else style)
+        style = "|" if "\n" in value else "'" if is_numeric else style
+        # Unescaped, these would be read back as plain line breaks.
+        return super().represent_scalar(tag, value, '"' if re.search("[\x85\u2028\u2029]", value) else style)
 
     def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
         node = super().represent_mapping(tag, mapping, flow_style)

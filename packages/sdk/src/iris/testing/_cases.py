@@ -36,7 +36,7 @@ def check_case(
     deps: object = None,
     **injected: Unpack[Injected],
 ) -> CaseResult:
-    """For a test function that is not async. Raises `AssertionError` with what was expected and what happened."""
+    """For a test that is not async. Its `AssertionError` says what was expected and what happened."""
     __tracebackhide__ = True
 
     async def run() -> list[CaseResult]:

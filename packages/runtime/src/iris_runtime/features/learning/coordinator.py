@@ -44,7 +44,7 @@ class MaintenanceCoordinator:
         ]
 
     async def list_revisions(self, *, rejected: bool = False) -> list[Revision]:
-        """What evolution has published or undone, the oldest first. With `rejected`, also what broke a case."""
+        """What evolution has published or undone, the oldest first. `rejected` adds what broke a case."""
         ledgers = [await read_ledger(service.agent, EVOLUTION) for service in self._services]
         found = [
             one for ledger in ledgers for one in (*ledger.revisions, *(ledger.rejected if rejected else ()))
