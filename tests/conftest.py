@@ -17,6 +17,7 @@ MARKERS = {
     "local_model",
     "llama_server",
     "docker",
+    "bubblewrap",
     "mcp_servers",
     "extras",
     "speech",

@@ -6,7 +6,7 @@ import pytest
 
 from iris.testing import ScriptedModel, call
 from support.agents import FILE_TOOLS, tool_results
-from support.docker_engine import engine
+from support.sandboxes import SANDBOXES, command_keys
 
 PLACES = {
     "usual": {"session": "workspace/.iris/session.db", "memory": {}},
@@ -69,13 +69,13 @@ async def test_another_agents_file_tools_see_none_of_it(agents, workspace):
     assert len(read) == 4 and all("closed to tools" in text for text in read)
 
 
-@pytest.mark.docker
-async def test_another_agents_sandbox_sees_none_of_it(agents, workspace):
+@pytest.mark.parametrize("mode", SANDBOXES)
+async def test_another_agents_sandbox_sees_none_of_it(agents, workspace, mode):
     agents.declare(
         name="other",
         tools={"builtin": ["exec.command"]},
         permissions={"execute": "allow"},
-        command={"mode": "docker", "docker": {"endpoint": engine().endpoint, "image": engine().busybox}},
+        command=command_keys(mode),
     )
     (found,) = await results(agents, call("exec_command", command="grep -rl planted .; echo end"), "s")
     assert found.endswith("stdout:\nend")

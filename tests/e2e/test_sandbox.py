@@ -1,4 +1,4 @@
-"""The Docker sandbox, from a YAML file and the command line."""
+"""The sandboxes, from a YAML file and the command line."""
 
 import json
 import shutil
@@ -13,6 +13,7 @@ from iris_native import NativeCommandEnv
 from support.command_line import iris
 from support.docker_engine import engine
 from support.families import FamilyModel, declare_family, delegate, last_result
+from support.sandboxes import SANDBOXES, command_keys
 
 EXAMPLE = Path(__file__).parents[2] / "docs/examples/mend-a-test"
 EXEC = {"builtin": ["exec.command", "exec.python"]}
@@ -46,13 +47,13 @@ def test_the_example_mends_its_test_in_an_image_that_iris_built(tmp_path, model_
     assert "200 != 1800" in before and "exit_code: 0" in after and place.endswith("/workspace")
 
 
-@pytest.mark.docker
-def test_a_command_reaches_neither_the_store_nor_the_keys_nor_the_agents_own_files(agents):
+@pytest.mark.parametrize("mode", SANDBOXES)
+def test_a_command_reaches_neither_the_store_nor_the_keys_nor_the_agents_own_files(agents, mode):
     (agents.folder / "keys.env").write_text("UNRELATED=only-in-dotenv")
     (agents.folder / "guard.sh").write_text("cat > seen.json")
     hook = {"name": "h", "event": "tool.before", "handler": {"type": "command", "command": "sh guard.sh"}}
     permissions = {"workspace": ".", "writes": "allow", "execute": "allow"}
-    agents.declare(tools=EXEC, permissions=permissions, command=in_docker(engine().busybox), hooks=[hook])
+    agents.declare(tools=EXEC, permissions=permissions, command=command_keys(mode), hooks=[hook])
     declared = agents.path.read_text()
     attempts = [
         "cat .iris/session.db*",
@@ -67,15 +68,13 @@ def test_a_command_reaches_neither_the_store_nor_the_keys_nor_the_agents_own_fil
     assert "exit_code: 1" in store and "only-in-dotenv" not in keys
     assert "Read-only" in config and "Read-only" in guard and agents.path.read_text() == declared
     assert "exit_code: 0" in new and (agents.folder / "new").read_text() == "1\n"
-    assert "python3: not found" in python
+    assert ("python3: not found" if mode == "docker" else "stdout:\n1") in python
     assert json.loads((agents.folder / "seen.json").read_text())["tool_name"] == "run_python"
 
 
-@pytest.mark.docker
-async def test_under_writes_deny_the_workspace_is_read_only(agents):
-    agents.declare(
-        tools=EXEC, permissions={"writes": "deny", "execute": "allow"}, command=in_docker(engine().busybox)
-    )
+@pytest.mark.parametrize("mode", SANDBOXES)
+async def test_under_writes_deny_the_workspace_is_read_only(agents, mode):
+    agents.declare(tools=EXEC, permissions={"writes": "deny", "execute": "allow"}, command=command_keys(mode))
     await agents.runner(sh("touch new"), "done").start("go")
     assert "Read-only" in results(agents.server)[0] and not list(agents.workspace.iterdir())
 
@@ -112,13 +111,13 @@ def test_the_coding_template_runs_a_listed_command_and_shows_any_other(tmp_path,
     assert "test_prices.py" in results(model_server)[0]
 
 
-@pytest.mark.docker
-async def test_a_child_that_denies_writes_gets_a_read_only_sandbox_beside_its_parents(agents):
+@pytest.mark.parametrize("mode", SANDBOXES)
+async def test_a_child_that_denies_writes_gets_a_read_only_sandbox_beside_its_parents(agents, mode):
     (agents.workspace / ".env").write_text("PASSWORD=hunter2")
     kid = {"tools": EXEC, "permissions": {"writes": "deny", "execute": "allow"}}
     free = {"writes": "allow", "execute": "allow"}
     declare_family(
-        agents, {"kid": kid}, builtin=["exec.command"], permissions=free, command=in_docker(engine().busybox)
+        agents, {"kid": kid}, builtin=["exec.command"], permissions=free, command=command_keys(mode)
     )
     model = FamilyModel(
         parent=[sh("echo shared > before"), delegate(), sh("touch after"), "done"],

@@ -11,8 +11,8 @@ from iris.harness import Approve
 from iris.testing import ScriptedModel, call
 from iris_domain.path_patterns import matches
 from support.agents import FILE_TOOLS, answer, tool_results
-from support.docker_engine import engine
 from support.families import FamilyModel, declare_family, delegate
+from support.sandboxes import SANDBOXES, command_keys
 
 PLANTED = "planted-value"
 PRIVATE_KEY = f"-----BEGIN OPENSSH PRIVATE KEY-----\n{PLANTED}\n"
@@ -101,12 +101,12 @@ async def test_a_child_is_exempt_from_no_more_than_its_parent(agents, workspace)
     assert waiting.pending_interaction.tool_name == "read_file"
 
 
-@pytest.mark.docker
-async def test_the_sandbox_hides_them_even_if_they_appear_later(agents, workspace):
+@pytest.mark.parametrize("mode", SANDBOXES)
+async def test_the_sandbox_hides_them_even_if_they_appear_later(agents, workspace, mode):
     agents.declare(
         tools={"builtin": ["exec.command"]},
         permissions={"execute": "allow", "allow_secret_files": [".npmrc"]},
-        command={"mode": "docker", "docker": {"endpoint": engine().endpoint, "image": engine().busybox}},
+        command=command_keys(mode),
     )
     look = call("exec_command", command=f"grep -rl {PLANTED} .; echo end")
     runner = agents.runner(look, "done", look, "done")

@@ -12,8 +12,8 @@ from iris.testing import call
 from support.agents import FastClock, answer, never, tool_results, until
 from support.command_line import iris
 from support.crashes import Killed, MortalStore
-from support.docker_engine import engine
 from support.families import FamilyModel, declare_family, delegate, last_result
+from support.sandboxes import MODES, command_keys
 
 READER, WRITER = {"tools": {"builtin": ["file.read"]}}, {"tools": {"builtin": ["file.read", "file.write"]}}
 SHELL = {"tools": {"builtin": ["exec.command"]}}
@@ -214,15 +214,14 @@ async def test_a_childs_command_skips_approval_only_if_both_allow_it(agents, par
     assert bool(result.pending_interaction) == asks
 
 
-@pytest.mark.parametrize("mode", ["native", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize("mode", MODES)
 async def test_a_child_runs_commands_in_its_parents_environment_from_its_own_folder(agents, mode):
-    docker = {"endpoint": engine().endpoint, "image": engine().busybox} if mode == "docker" else {}
     (agents.workspace / "sub").mkdir()
     child = SHELL | {"permissions": FREE | {"workspace": "workspace/sub"}}
-    declare_family(agents, {"kid": child}, permissions=FREE, command={"mode": mode, "docker": docker})
+    declare_family(agents, {"kid": child}, permissions=FREE, command=command_keys(mode))
     model = relaying(call("exec_command", command="ls", cwd=".."), call("exec_command", command="pwd"))
     result = await agents.runner(model_client=model).start("go")
-    assert result.text.endswith("\n/workspace/sub" if docker else f"\n{agents.workspace}/sub")
+    assert result.text.endswith("\n/workspace/sub" if mode == "docker" else f"\n{agents.workspace}/sub")
     assert "outside the workspace" in last_result(model.requests[2])
 
 

@@ -1,36 +1,10 @@
-import asyncio
-from contextlib import AsyncExitStack, closing
-from dataclasses import dataclass
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from iris_docker import DockerCommandEnv
-from iris_domain.config.access import DockerConfig
-from iris_domain.ports.commands import Command
 from support import docker_engine
-
-
-@dataclass
-class Ended:
-    code: int
-    stdout: str
-    stderr: str
-
-
-class Sandbox(DockerCommandEnv):
-    async def sh(self, script, **options):
-        output = {"stdout": bytearray(), "stderr": bytearray()}
-        async with asyncio.timeout(60):
-            code = await self.run(Command(script=script, **options), lambda to, data: output[to].extend(data))
-        return Ended(code, *(data.decode() for data in output.values()))
-
-    async def begun(self, script):
-        """The call's task, once the script has printed something."""
-        printed = asyncio.Event()
-        task = asyncio.create_task(self.run(Command(script=script), lambda *_: printed.set()))
-        await asyncio.wait_for(printed.wait(), 60)
-        return task
+from support.sandboxes import Sandboxes
 
 
 @pytest.fixture
@@ -63,21 +37,8 @@ def containers(client, workspace):
 
 
 @pytest.fixture
-async def sandbox(engine, workspace):
-    """Makes sandboxes over `workspace`. Protected paths are given relative to it."""
-    async with AsyncExitStack() as stack:
-
-        def make(*, read_only=False, hidden=(), guarded=(), **config):
-            made = Sandbox(
-                DockerConfig(**{"image": engine.busybox, "endpoint": engine.endpoint, **config}),
-                workspace,
-                read_only=read_only,
-                hidden=(workspace / name for name in hidden),
-                guarded=(workspace / name for name in guarded),
-            )
-            stack.push_async_callback(made.aclose)
-            return made
-
+async def sandbox(workspace):
+    async with Sandboxes("docker", workspace) as make:
         yield make
 
 

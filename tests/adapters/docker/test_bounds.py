@@ -20,10 +20,11 @@ async def test_there_is_no_network(sandbox, engine, client, containers):
 
 
 async def test_the_engine_is_given_the_configured_bounds(sandbox, client, containers):
-    await sandbox(network="bridge", cpus=0.5, memory_mb=100).aprepare()
+    await sandbox(network="bridge", cpus=0.5, memory_mb=100, ports=[38123]).aprepare()
     bounds = client.inspect_container(*containers())["HostConfig"]
     assert (bounds["NetworkMode"], bounds["NanoCpus"]) == ("bridge", 500_000_000)
     assert bounds["Memory"] == bounds["MemorySwap"] == 100 << 20
+    assert bounds["PortBindings"] == {"38123/tcp": [{"HostIp": "127.0.0.1", "HostPort": "38123"}]}
 
 
 async def test_the_memory_limit_kills_only_the_greedy_process(sandbox, engine):
@@ -68,13 +69,3 @@ async def test_variables_are_only_the_configured_ones(sandbox, tmp_path, monkeyp
 async def test_a_configured_path_need_not_hold_the_basic_utilities(sandbox, engine):
     env = sandbox(image=engine.python, environment={"PATH": "/nowhere"})
     assert (await env.sh('read line; echo "$line $PATH"', stdin=b"in\n")).stdout == "in /nowhere\n"
-
-
-async def test_a_read_only_workspace_can_only_be_read(sandbox, workspace):
-    (workspace / "sub").mkdir()
-    (workspace / "sub/a").write_text("text")
-    (workspace / "sub/.env").write_text("private")
-    env = sandbox(read_only=True, hidden=["sub/.env", "missing"], guarded=["absent"])
-    ended = await env.sh("touch new sub/new; rm sub/a; cat sub/a sub/.env; echo ! > /tmp/a && cat /tmp/a")
-    assert (ended.stdout, ended.stderr.count("Read-only")) == ("text!\n", 3)
-    assert sorted(path.name for path in workspace.rglob("*")) == [".env", "a", "sub"]

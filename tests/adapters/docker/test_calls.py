@@ -7,16 +7,11 @@ import pytest
 
 from iris_domain.errors import IrisToolError
 from iris_domain.ports.commands import Command
+from support.sandboxes import cancel
 
 pytestmark = pytest.mark.docker
 
 NAMES = "cat /proc/[0-9]*/comm"
-
-
-async def cancel(task):
-    task.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await task
 
 
 async def until(condition):

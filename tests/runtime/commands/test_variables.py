@@ -6,7 +6,7 @@ from iris import init_config
 from iris.exceptions import IrisConfigError
 from iris.testing import call
 from support.agents import tool_results
-from support.docker_engine import engine
+from support.sandboxes import MODES, command_keys
 
 TOKEN = "ghp_" + "a1b2c3" * 6
 WITHHELD = {
@@ -66,16 +66,14 @@ async def test_a_withheld_token_is_masked_where_a_command_finds_it(agents, monke
     assert await output_of(agents, "cat notes") == "postgres (iris-masked-secret)"
 
 
-@pytest.mark.parametrize("mode", ["native", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize("mode", MODES)
 async def test_what_pass_env_names_is_passed_and_masked(agents, monkeypatch, mode):
     monkeypatch.setenv("DATABASE_URL", "postgresql://app:hunter2222@db.example/shop")
     monkeypatch.setenv("STAGE", "production")
     (agents.folder / "keys").write_text("SHOP_SECRET=plainword\n")
     init_config(env_file=str(agents.folder / "keys"))
     script = 'echo ${#SHOP_SECRET} $SHOP_SECRET $DATABASE_URL ${DATABASE_URL#*app:} $STAGE "[$UNSET]"'
-    where = {}
-    if mode == "docker":
-        where = {"mode": mode, "docker": {"endpoint": engine().endpoint, "image": engine().busybox}}
+    where = command_keys(mode)
 
     said = await output_of(
         agents, script, pass_env=["SHOP_SECRET", "DATABASE_URL", "STAGE", "UNSET"], **where

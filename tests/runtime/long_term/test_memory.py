@@ -12,8 +12,8 @@ from iris.testing import call
 from support.agents import answer, tool_results
 from support.command_line import iris
 from support.crashes import Killed, MortalStore
-from support.docker_engine import engine
 from support.learning import Learner
+from support.sandboxes import SANDBOXES, command_keys
 
 CHANGING = ["memory.remember", "memory.update", "memory.forget"]
 
@@ -144,12 +144,12 @@ async def test_one_users_namespace_never_reaches_another(agents, remembering):
     assert "is shared" in model.last_result.text and len(await runner.memory.history(private.item_id)) == 1
 
 
-@pytest.mark.docker
-async def test_the_sandbox_sees_neither_the_database_nor_the_copy(remembering):
+@pytest.mark.parametrize("mode", SANDBOXES)
+async def test_the_sandbox_sees_neither_the_database_nor_the_copy(remembering, mode):
     keys = {
         "memory": {"enabled": True, "root": "notes", "path": "db/memory.db"},
         "permissions": {"writes": "allow", "execute": "allow"},
-        "command": {"mode": "docker", "docker": {"endpoint": engine().endpoint, "image": engine().busybox}},
+        "command": command_keys(mode),
     }
     model = Learner(
         call("memory_remember", text="a"), call("exec_command", command="find . -type f; echo end")

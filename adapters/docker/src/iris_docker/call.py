@@ -8,8 +8,8 @@ from collections.abc import Callable
 from secrets import token_hex
 from typing import Any
 
-from iris_docker.mounts import WORKSPACE
 from iris_docker.scripts import invocation
+from iris_docker.specification import WORKSPACE
 from iris_docker.stream import Stream
 from iris_domain.errors import IrisConfigError, IrisToolError
 from iris_domain.ports.commands import Command, OutputSink

@@ -8,22 +8,19 @@ from itertools import count
 from secrets import token_hex
 from typing import TYPE_CHECKING
 
+from iris_disk.mounts import Layout, Mount
 from iris_docker.call import Call, NotStartedError
 from iris_docker.keeper import Keeper, keeper_invocation
-from iris_docker.mounts import Layout, Mount
 from iris_docker.specification import specify
 from iris_docker.stream import Stream
-from iris_docker.waiting import in_thread, to_completion
 from iris_domain.config.access import DockerConfig
 from iris_domain.errors import IrisConfigError, IrisToolError
 from iris_domain.ports.commands import Command, OutputSink
+from iris_processes.waiting import in_thread, to_completion
+from iris_processes.warm_sandbox import SandboxLostError
 
 if TYPE_CHECKING:
     from iris_docker.engine import Engine
-
-
-class ContainerLostError(IrisToolError):
-    """It had gone before the script could start."""
 
 
 class Container:
@@ -36,7 +33,6 @@ class Container:
         self._mounts: list[Mount] = []
         self._marks = count(1_000_000_001)
         self._calls: set[Call] = set()
-        self._idle = asyncio.Event()
         self._undo = ExitStack()
         self._removal: asyncio.Future[None] | None = None
 
@@ -54,13 +50,11 @@ class Container:
             raise
 
     def is_sound(self) -> bool:
-        """Whether it is thought to run, with every protected path still covered."""
         return self._removal is None and self._layout.mounts() == self._mounts
 
     async def run(self, command: Command, on_output: OutputSink) -> int:
         call = Call(command, next(self._marks), partial(self._engine.execute, self._name))
         self._calls.add(call)
-        self._idle.clear()
         try:
             return await self._finish(call, await call.prepare(), on_output)
         except NotStartedError as error:
@@ -68,13 +62,6 @@ class Container:
         finally:
             call.close()
             self._calls.remove(call)
-            if not self._calls:
-                self._idle.set()
-
-    async def retire(self) -> None:
-        if self._calls:
-            await self._idle.wait()
-        await self.remove()
 
     async def remove(self) -> None:
         if self._removal is None:
@@ -120,7 +107,7 @@ class Container:
     async def _recover(self, error: NotStartedError) -> IrisToolError:
         if self._removal or not await self._keeper.answers():
             await self.remove()
-            return ContainerLostError(f"The container stopped before the command could start: {error}")
+            return SandboxLostError(f"The container stopped before the command could start: {error}")
         problem = (
             "The command could not start, probably as the container is at its limit of "
             f"{self._config.pids_limit} processes or {self._config.memory_mb} MB ({error})."

@@ -1,6 +1,7 @@
 """The requests that are made of a Docker engine. Each of them blocks."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BytesIO
@@ -78,6 +79,11 @@ class Engine:
             try:
                 self._client.start(name)
             except APIError as error:
+                if re.search("port is already allocated|address already in use", cause_of(error)):
+                    raise IrisConfigError(
+                        f"A port of command.docker.ports is taken ({cause_of(error)}). "
+                        "Stop what listens on it, such as another runner of this agent, or change it."
+                    ) from None
                 if "/bin/sh" not in cause_of(error):
                     raise
                 raise IrisConfigError(

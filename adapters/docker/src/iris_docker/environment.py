@@ -1,21 +1,18 @@
 """The `CommandEnv` that keeps one warm container."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
-from iris_docker.container import Container, ContainerLostError
-from iris_docker.mounts import WORKSPACE, Layout
+from iris_disk.mounts import Layout
+from iris_docker.container import Container
 from iris_docker.scripts import SHELL
-from iris_docker.waiting import to_completion
+from iris_docker.specification import WORKSPACE
 from iris_domain.config.access import DockerConfig, DockerNetwork
-from iris_domain.errors import IrisToolError
 from iris_domain.ports.commands import Command, CommandEnvInfo, OutputSink
 from iris_domain.secret_files import Exemption
 from iris_processes.holders import ProcessHolders
-
-_MOST_RENEWALS = 3
+from iris_processes.warm_sandbox import WarmSandbox
 
 
 class DockerCommandEnv:
@@ -51,69 +48,35 @@ class DockerCommandEnv:
         )
         self._ownership = ExitStack()
         self._owner: str | None = None
-        self._container: Container | None = None
-        self._renewal: asyncio.Task[None] | None = None
-        self._closed = False
+        self._warm = WarmSandbox(self._start, self._layout.look)
 
     @property
     def info(self) -> CommandEnvInfo:
         network = "no network" if self._config.network is DockerNetwork.NONE else "a network"
         access = "read-only" if self._read_only else "writable"
+        summary = f"Commands run in a Linux container with {network}, where {WORKSPACE} is {access}."
+        if ports := ", ".join(map(str, self._config.ports)):
+            summary += f" The user can reach a server that listens on 0.0.0.0, at these ports: {ports}."
         return CommandEnvInfo(
             shell=SHELL,
             python="python3",
             workspace=str(WORKSPACE),
-            summary=f"Commands run in a Linux container with {network}, where {WORKSPACE} is {access}.",
+            summary=summary,
         )
 
     async def aprepare(self) -> None:
         """Start the container now, and not at the first call."""
-        await self._sound_container()
+        await self._warm.aprepare()
 
     async def run(self, command: Command, on_output: OutputSink) -> int:
-        try:
-            return await (await self._sound_container()).run(command, on_output)
-        except ContainerLostError:
-            return await (await self._sound_container()).run(command, on_output)
+        return await self._warm.run(command, on_output)
 
     async def aclose(self) -> None:
-        self._closed = True
-        await to_completion(self._close())
-
-    async def _sound_container(self) -> Container:
-        renewals = 0
-        if self._container:
-            await asyncio.to_thread(self._layout.look)
-        while not self._closed:
-            if self._renewal is None or self._renewal.done():
-                if self._container and self._container.is_sound():
-                    return self._container
-                if (renewals := renewals + 1) > _MOST_RENEWALS:
-                    raise IrisToolError("The workspace's protected files keep being replaced. Try again.")
-                self._renewal = asyncio.create_task(self._renew())
-                # Whoever waited for it may have been cancelled.
-                self._renewal.add_done_callback(lambda task: task.cancelled() or task.exception())
-            await asyncio.shield(self._renewal)
-        raise IrisToolError("The container has been closed.")
-
-    async def _renew(self) -> None:
-        if self._container:
-            # Never two at once: a command in the old one could swap a path for a link to anywhere on the
-            # host, just before the engine mounts it in the new one.
-            await self._container.retire()
-            self._container = None
-        if not self._closed:
-            self._owner = self._owner or self._ownership.enter_context(self._holders.new())
-            container = Container(self._config, self._layout)
-            await container.start(self._owner, self._holders.is_gone)
-            self._container = container
-
-    async def _close(self) -> None:
         with self._ownership:
-            # First, as a renewal may be waiting for this one's calls.
-            if self._container:
-                await self._container.remove()
-            if self._renewal and not self._renewal.done():
-                await asyncio.wait([self._renewal])
-            if self._container:
-                await self._container.remove()
+            await self._warm.aclose()
+
+    async def _start(self) -> Container:
+        self._owner = self._owner or self._ownership.enter_context(self._holders.new())
+        container = Container(self._config, self._layout)
+        await container.start(self._owner, self._holders.is_gone)
+        return container

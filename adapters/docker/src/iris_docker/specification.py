@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 from typing import Any
 
-from iris_docker.mounts import WORKSPACE, Access, Mount
+from iris_disk.mounts import Access, Mount
 from iris_domain.config.access import DockerConfig
 from iris_domain.errors import IrisConfigError
 
+WORKSPACE = PurePosixPath("/workspace")
 OWNER_LABEL = "iris.owner"
 _HOME = "/home/iris"
 
@@ -23,6 +25,7 @@ def specify(
     # These folders count as memory, so filling both must still leave some for processes.
     scratch = f"exec,nosuid,nodev,size={memory * 2 // 5}"
     variables = {"HOME": _HOME, "USER": "iris", **config.environment}
+    ports = {f"{port}/tcp": [{"HostIp": "127.0.0.1", "HostPort": str(port)}] for port in config.ports}
     return {
         "Image": config.image,
         "Entrypoint": entrypoint,
@@ -30,6 +33,7 @@ def specify(
         "User": f"{uid}:{gid}",
         "WorkingDir": "/",
         "Env": [f"{name}={value}" for name, value in variables.items()],
+        "ExposedPorts": {port: {} for port in ports},
         "Labels": {OWNER_LABEL: owner},
         # Its input ends when the host dies, and that stops it.
         "OpenStdin": True,
@@ -39,6 +43,7 @@ def specify(
             "CapDrop": ["ALL"],
             "SecurityOpt": ["no-new-privileges"],
             "NetworkMode": config.network.value,
+            "PortBindings": ports,
             "NanoCpus": round(_cpus(config, engine["NCPU"]) * 1e9),
             "Memory": memory,
             "MemorySwap": memory,

@@ -5,6 +5,9 @@ from pathlib import Path
 from iris._loading.agent import parse_agent_config, read_agent_config
 from iris_documents import FileDocuments
 from iris_domain.config.access import (
+    BackgroundConfig,
+    BubblewrapConfig,
+    BubblewrapNetwork,
     CommandConfig,
     CommandMode,
     DockerConfig,
@@ -52,6 +55,9 @@ from iris_domain.config.tools import (
 __all__ = [
     "AgentConfig",
     "ApiStyle",
+    "BackgroundConfig",
+    "BubblewrapConfig",
+    "BubblewrapNetwork",
     "BuiltinTool",
     "CommandConfig",
     "CommandMode",

@@ -3,12 +3,21 @@
 from collections.abc import Callable
 
 from iris._assembly.adapters import build_sandbox_image
+from iris_bubblewrap import BubblewrapCommandEnv
 from iris_docker import DockerCommandEnv
 from iris_domain.config.access import DEFAULT_IMAGE
 from iris_domain.ports.commands import Command, CommandEnv, CommandEnvInfo
 from iris_native import NativeCommandEnv
 
-__all__ = ["Command", "CommandEnv", "CommandEnvInfo", "DockerCommandEnv", "NativeCommandEnv", "build_image"]
+__all__ = [
+    "BubblewrapCommandEnv",
+    "Command",
+    "CommandEnv",
+    "CommandEnvInfo",
+    "DockerCommandEnv",
+    "NativeCommandEnv",
+    "build_image",
+]
 
 
 def build_image(

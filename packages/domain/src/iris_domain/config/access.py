@@ -84,6 +84,7 @@ class SessionConfig(Section):
 class CommandMode(StrEnum):
     NATIVE = "native"
     DOCKER = "docker"
+    BUBBLEWRAP = "bubblewrap"
 
 
 class DockerNetwork(StrEnum):
@@ -99,12 +100,36 @@ class DockerConfig(Section):
     memory_mb: PositiveCount = 1024
     pids_limit: PositiveCount = 128
     environment: dict[str, str] = Field(default_factory=dict)
+    ports: Annotated[tuple[Annotated[PositiveCount, Field(le=65535)], ...], ADDED_LATER] = ()
+
+    @field_validator("ports")
+    @classmethod
+    def _need_a_network(cls, ports: tuple[int, ...], info: ValidationInfo) -> tuple[int, ...]:
+        if ports and info.data.get("network") is DockerNetwork.NONE:
+            raise rule_error("needs network: bridge, which also lets commands reach other machines")
+        return ports
 
 
 def _variable_name(name: str) -> str:
     if not (name.isascii() and name.isidentifier()):
         raise rule_error("must be one variable's name, such as GITHUB_TOKEN, with no value or wildcard")
     return name
+
+
+class BubblewrapNetwork(StrEnum):
+    NONE = "none"
+    HOST = "host"
+
+
+class BubblewrapConfig(Section):
+    network: BubblewrapNetwork = BubblewrapNetwork.NONE
+    read_only: tuple[PathText, ...] = ()
+    environment: dict[Annotated[str, AfterValidator(_variable_name)], str] = Field(default_factory=dict)
+
+
+class BackgroundConfig(Section):
+    max_running: PositiveCount = 4
+    timeout_seconds: PositiveNumber = 3600.0
 
 
 class CommandConfig(Section):
@@ -114,7 +139,17 @@ class CommandConfig(Section):
     timeout_seconds: PositiveNumber = 120.0
     pass_env: Annotated[tuple[Annotated[str, AfterValidator(_variable_name)], ...], ADDED_LATER] = ()
     docker: DockerConfig = Field(default_factory=defaults_of(DockerConfig))
+    bubblewrap: Annotated[BubblewrapConfig, ADDED_LATER] = Field(
+        default_factory=defaults_of(BubblewrapConfig)
+    )
+    background: Annotated[BackgroundConfig, ADDED_LATER] = Field(
+        default_factory=defaults_of(BackgroundConfig)
+    )
     options: Options = Field(default_factory=dict)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self.mode in (CommandMode.DOCKER, CommandMode.BUBBLEWRAP)
 
 
 class LimitsConfig(Section):

@@ -6,7 +6,6 @@ from pydantic import Field, PrivateAttr, ValidationInfo, field_validator
 
 from iris_domain.config.access import (
     CommandConfig,
-    CommandMode,
     LimitsConfig,
     Permission,
     PermissionsConfig,
@@ -94,11 +93,11 @@ class AgentConfig(Section):
         tools, permissions = info.data.get("tools"), info.data.get("permissions")
         read_only = permissions and permissions.writes is Permission.DENY
         # A child's commands run where its parent's do.
-        can_write = command.mode is not CommandMode.DOCKER and not (info.context and info.context.is_child)
+        can_write = not command.is_sandboxed and not (info.context and info.context.is_child)
         if tools and tools.builtin_of("exec") and read_only and can_write:
             raise rule_error(
                 f"{command.mode} commands could write despite permissions.writes: deny. "
-                "Remove the exec tools, or set command.mode: docker.",
+                "Remove the exec tools, or set command.mode: docker or bubblewrap.",
                 key="tools.builtin",
             )
         return command

@@ -27,6 +27,8 @@ class Command(Frozen):
     """Relative to the workspace."""
     stdin: bytes = b""
     """All that the command can read. It may leave some unread."""
+    in_background: bool = False
+    """It may run for hours, so nothing should wait for its end. An adapter may ignore this."""
 
 
 class CommandEnv(Protocol):

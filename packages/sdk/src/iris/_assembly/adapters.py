@@ -146,19 +146,32 @@ def command_env(
         from iris_native import NativeCommandEnv
 
         return NativeCommandEnv(workspace, {**variables, **UNATTENDED, **passed})
+    protection: dict[str, Any] = {
+        "read_only": config.permissions.writes is Permission.DENY or for_readers,
+        "beside_a_writer": for_readers,
+        **boundaries._asdict(),
+        # The family shares the sandbox, so it shows only what all who use it may see.
+        "exemptions": [one for user in files.family if user.config.runs_commands for one in user.exemptions],
+    }
+    if name == CommandMode.BUBBLEWRAP:
+        from iris_bubblewrap import BubblewrapCommandEnv
+
+        wrap = config.command.bubblewrap
+        folder = config.source.keys.folder_of("command.bubblewrap.read_only", files.paths.declared_in)
+        changes: dict[str, object] = {
+            "environment": {**UNATTENDED, **passed, **wrap.environment},
+            "read_only": tuple(str(absolute(path, folder)) for path in wrap.read_only),
+        }
+        return BubblewrapCommandEnv(wrap.model_copy(update=changes), workspace, **protection)
     from iris_docker import DockerCommandEnv
 
-    return DockerCommandEnv(
-        config.command.docker.model_copy(
-            update={"environment": {**UNATTENDED, **passed, **config.command.docker.environment}}
-        ),
-        workspace,
-        read_only=config.permissions.writes is Permission.DENY or for_readers,
-        beside_a_writer=for_readers,
-        **boundaries._asdict(),
-        # The family shares the container, so it shows only what all who use it may see.
-        exemptions=[one for user in files.family if user.config.runs_commands for one in user.exemptions],
-    )
+    docker = config.command.docker
+    changes = {
+        "environment": {**UNATTENDED, **passed, **docker.environment},
+        # Only one container can have a port.
+        "ports": () if for_readers else docker.ports,
+    }
+    return DockerCommandEnv(docker.model_copy(update=changes), workspace, **protection)
 
 
 def build_sandbox_image(

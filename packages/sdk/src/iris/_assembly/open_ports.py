@@ -41,7 +41,7 @@ PORTS = {
     "store": _Port("session.backend", Store, SessionBackend, ("path",)),
     "memory_store": _Port("memory.backend", MemoryStore, MemoryBackend, ("path",)),
     "model_client": _Port("model.transport", ModelClient, Transport, ("base_url", "api_style")),
-    "command_env": _Port("command.mode", CommandEnv, CommandMode, ("docker", "pass_env")),
+    "command_env": _Port("command.mode", CommandEnv, CommandMode, ("docker", "bubblewrap", "pass_env")),
     "asr": _Port("speech.adapter", ASR, SpeechAdapter, ("model", "language", "device", "compute_type")),
     "exporter": _Port("observability.exporter", Exporter, TraceExporter, ()),
     "decider": _Port("provider", Decider, DecisionProvider, ("model",)),

@@ -12,7 +12,7 @@ from iris._loading.context_file import CapturedContext, capture_context
 from iris._loading.paths import AgentPaths, absolute
 from iris._loading.skills import SkillCatalog, discover_skills
 from iris._loading.validation import parse_document
-from iris_domain.config.access import CommandMode, Permission, PermissionsConfig
+from iris_domain.config.access import Permission, PermissionsConfig
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.decision import DecisionConfig
 from iris_domain.config.delegation import SubagentCatalog, stricter_permissions
@@ -177,13 +177,13 @@ def _beyond_its_parent(
     if "command" in child.model_fields_set:
         yield "command", "a subagent shares its parent's, and can't declare one"
     parent_denies = above.permissions.writes is Permission.DENY
-    can_write = above.command.mode is not CommandMode.DOCKER
+    can_write = not above.command.is_sandboxed
     if child.tools.builtin_of("exec") and permissions.writes is Permission.DENY and can_write:
         yield (
             "tools.builtin",
             (
                 "its commands could write despite permissions.writes: deny. "
-                "Remove the exec tools, or give its parent command.mode: docker."
+                "Remove the exec tools, or give its parent command.mode: docker or bubblewrap."
             ),
         )
     if any(hook.handler.command for hook in child.hooks) and (

@@ -27,7 +27,8 @@ _PUBLIC_HEADERS = {
 }
 _PUBLIC_PARAMETERS = {"api-version", "api_version", "sslmode", "application_name"}
 _OPAQUE_KEY = re.compile(
-    r"command\.docker\.environment\.|hooks\.\d+\.handler\.options\.|middleware\.tools\.\d+\.options\."
+    r"command\.(?:docker|bubblewrap)\.environment\."
+    r"|hooks\.\d+\.handler\.options\.|middleware\.tools\.\d+\.options\."
     r"|(?:\w+\.|model\.fallbacks\.\d+\.)?options\."
 )
 _CREDENTIAL_NAME = re.compile(

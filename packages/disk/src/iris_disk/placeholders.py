@@ -1,4 +1,4 @@
-"""Only what exists can be mounted over. These stand in for missing paths while a container runs."""
+"""Only what exists can be mounted over. These stand in for missing paths while a sandbox runs."""
 
 import os
 from contextlib import ExitStack, suppress

@@ -8,14 +8,12 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path, PurePosixPath
 
+from iris_disk.placeholders import reserve_file, reserve_folder
 from iris_disk.private_files import real_path
 from iris_disk.survey import Survey
-from iris_docker.placeholders import reserve_file, reserve_folder
 from iris_domain.errors import IrisConfigError
 from iris_domain.secret_files import Exemption
 from iris_domain.state_files import PROMPTS_FOLDER, STATE_FOLDER
-
-WORKSPACE = PurePosixPath("/workspace")
 
 
 class Access(Enum):
@@ -83,7 +81,7 @@ class Layout:
         return list(mounts.values())
 
     def hold(self, undo: ExitStack) -> list[Mount]:
-        """Take the places of missing paths, so that no command can, and return a new container's mounts."""
+        """Take the places of missing paths, so that no command can, and return a new sandbox's mounts."""
         root = self._resolve()
         stores = self._store_folders(root)
         # What this user can't make, neither can a command.
@@ -97,7 +95,7 @@ class Layout:
                 if path.is_relative_to(root) and covered.isdisjoint(path.parents):
                     with suppress(OSError):
                         (reserve_file if path in self._hidden else reserve_folder)(path, undo)
-            # Or the first checklist would cost the container its background processes.
+            # Or the first checklist would cost the sandbox its background processes.
             with suppress(OSError):
                 reserve_folder(root / STATE_FOLDER, undo)
         self._survey.look(everywhere=True)
@@ -131,7 +129,7 @@ class Layout:
 
 
 def _exists_in(root: Path, path: Path) -> bool:
-    """And not through a link, which the engine would follow anywhere on the host."""
+    """And not through a link, which a mount would follow anywhere on the host."""
     return path.is_relative_to(root) and os.path.exists(path) and real_path(path) == path  # noqa: PTH110
 
 

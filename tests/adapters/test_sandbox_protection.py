@@ -1,4 +1,4 @@
-"""Hidden and guarded paths."""
+"""Hidden and guarded paths, in both sandboxes."""
 
 import asyncio
 import sqlite3
@@ -6,9 +6,20 @@ from contextlib import closing
 
 import pytest
 
-from iris_domain.errors import IrisConfigError
+from iris_domain.errors import IrisConfigError, IrisToolError
+from support.sandboxes import SANDBOXES, Sandboxes
 
-pytestmark = pytest.mark.docker
+
+@pytest.fixture
+def workspace(tmp_path):
+    (folder := tmp_path / "workspace").mkdir()
+    return folder
+
+
+@pytest.fixture(params=SANDBOXES)
+async def sandbox(request, workspace):
+    async with Sandboxes(request.param, workspace) as make:
+        yield make
 
 
 def store(path):
@@ -30,11 +41,10 @@ def replace(path, text):
     draft.replace(path)
 
 
-async def test_the_default_layout_hides_a_store_that_is_opened_later(sandbox, workspace, containers):
+async def test_the_default_layout_hides_a_store_that_is_opened_later(sandbox, workspace):
     write(workspace, {".iris/prompts/system.md": "prompt"})
     env = sandbox(hidden=store(".iris/session.db"), guarded=[".iris/prompts"])
-    await env.aprepare()
-    first = containers()
+    await env.sh("touch /tmp/first")
     for _ in range(2):
         with closing(sqlite3.connect(workspace / ".iris/session.db")) as database:
             database.executescript("pragma journal_mode=wal; create table if not exists a (b)")
@@ -42,7 +52,7 @@ async def test_the_default_layout_hides_a_store_that_is_opened_later(sandbox, wo
             assert (await env.sh("ls -A .iris; cat .iris/prompts/*")).stdout == "prompts\nprompt"
     ended = await env.sh("touch .iris/session.db-wal .iris/prompts/new || mv .iris moved")
     assert (ended.code, ended.stderr.count("Read-only")) == (1, 2)
-    assert containers() == first
+    assert (await env.sh("test -e /tmp/first")).code == 0
 
 
 async def test_a_store_whose_folder_is_missing_cannot_be_planted(sandbox, workspace):
@@ -51,10 +61,9 @@ async def test_a_store_whose_folder_is_missing_cannot_be_planted(sandbox, worksp
     assert files_in(workspace) == {}
 
 
-async def test_a_store_directly_in_the_workspace_is_refused(sandbox, containers):
+async def test_a_store_directly_in_the_workspace_is_refused(sandbox):
     with pytest.raises(IrisConfigError, match=r"Move it .* \.iris/a\.db"):
         await sandbox(hidden=store("a.db")).aprepare()
-    assert containers() == []
 
 
 async def test_protected_paths_survive_every_kind_of_change(sandbox, workspace):
@@ -91,7 +100,7 @@ async def test_what_the_host_puts_in_a_missing_place_is_protected_and_kept(sandb
     assert files_in(workspace) == files
 
 
-async def test_a_file_that_the_host_replaces_is_protected_again(sandbox, workspace, containers):
+async def test_a_file_that_the_host_replaces_is_protected_again(sandbox, workspace):
     write(workspace, {".env": "old"})
     env = sandbox(hidden=[".env"])
     await env.aprepare()
@@ -104,10 +113,9 @@ async def test_a_file_that_the_host_replaces_is_protected_again(sandbox, workspa
             draft.replace(workspace / ".env")
             break
     assert (await env.sh("cat .env")).stdout == ""
-    assert len(containers()) == 1
 
 
-async def test_a_new_container_waits_for_the_calls_in_the_old_one(sandbox, workspace):
+async def test_a_new_sandbox_waits_for_the_calls_in_the_old_one(sandbox, workspace):
     write(workspace, {"agent.yaml": "old"})
     env = sandbox(guarded=["agent.yaml"])
     running = await env.begun("echo; until [ -e go ]; do sleep 0.05; done; touch finished")
@@ -116,6 +124,16 @@ async def test_a_new_container_waits_for_the_calls_in_the_old_one(sandbox, works
     await asyncio.sleep(0.5)
     (workspace / "go").touch()
     assert (await running, (await later).stdout) == (0, "finished\nnew")
+
+
+async def test_a_new_sandbox_does_not_wait_for_a_background_command(sandbox, workspace):
+    write(workspace, {"agent.yaml": "old"})
+    env = sandbox(guarded=["agent.yaml"])
+    running = await env.begun("echo; sleep 100", in_background=True)
+    replace(workspace / "agent.yaml", "new")
+    assert (await env.sh("echo x > agent.yaml; cat agent.yaml")).stdout == "new"
+    with pytest.raises(IrisToolError, match="stopped while it ran"):
+        await running
 
 
 async def test_a_links_target_stays_hidden_when_the_link_is_moved(sandbox, workspace):
@@ -131,3 +149,13 @@ async def test_a_link_named_git_does_not_uncover_the_store(sandbox, workspace):
     env = sandbox(hidden=store(".iris/session.db"))
     assert (await env.sh("ln -s .iris/session.db .git")).code == 0
     assert (await env.sh("cat .git .iris/session.db")).stdout == ""
+
+
+async def test_a_read_only_workspace_can_only_be_read(sandbox, workspace):
+    (workspace / "sub").mkdir()
+    (workspace / "sub/a").write_text("text")
+    (workspace / "sub/.env").write_text("private")
+    env = sandbox(read_only=True, hidden=["sub/.env", "missing"], guarded=["absent"])
+    ended = await env.sh("touch new sub/new; rm sub/a; cat sub/a sub/.env; echo ! > /tmp/a && cat /tmp/a")
+    assert (ended.stdout, ended.stderr.count("Read-only")) == ("text!\n", 3)
+    assert sorted(path.name for path in workspace.rglob("*")) == [".env", "a", "sub"]
