@@ -135,3 +135,13 @@ def test_such_a_child_is_refused_where_the_host_gives_its_own_place_for_commands
     assert agents.runner().describe_configuration().tool_catalog[0].name == "subagent"
     with pytest.raises(IrisConfigError, match="could write despite"):
         agents.runner(command_env=NativeCommandEnv(agents.workspace, {}))
+
+
+@pytest.mark.parametrize(
+    ("docker", "problem"),
+    [({"ports": [3000]}, "needs network: bridge"), ({"network": "bridge", "ports": [70000]}, "65535")],
+)
+def test_a_port_that_could_not_be_published_is_refused(agents, docker, problem):
+    agents.declare(command={"mode": "docker", "docker": docker})
+    with pytest.raises(IrisConfigError, match=rf"command\.docker\.ports.*{problem}"):
+        agents.runner()

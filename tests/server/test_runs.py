@@ -73,6 +73,19 @@ async def test_a_client_that_leaves_stops_nothing_and_the_next_gets_the_reply_so
     assert texts == ["One ", "two"] and sent.data["stop_reason"] == "completed"
 
 
+async def test_a_commands_output_is_streamed_while_it_runs(agents, serve):
+    agents.declare(tools={"builtin": ["exec.command"]}, permissions={"execute": "allow"})
+    waiting = call("exec_command", command="echo one; until [ -e go ]; do sleep 0.01; done")
+    client = await serve(agents.runner(waiting, "Done."))
+    run_id = await client.start()
+
+    *_, sent = await client.events(run_id, until="command.output")
+
+    assert (sent.data["text"], sent.data["stream"]) == ("one\n", "stdout") and not sent.id
+    (agents.workspace / "go").touch()
+    assert (await client.events(run_id))[-1].data["stop_reason"] == "completed"
+
+
 async def test_a_client_that_never_reads_delays_nobody(agents, serve):
     model = Halting(first="x" * 20_000_000)
     runner = agents.runner(model_client=model)

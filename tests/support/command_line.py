@@ -37,7 +37,8 @@ def iris(*arguments, cwd=None, stdin=b"", **variables):
         done = subprocess.CompletedProcess(
             words, process.exitcode, *(file.read().decode() for file in streams[1:])
         )
-    assert "--debug" in arguments or "Traceback" not in done.stderr, done.stderr
+    # One that a command printed is not Iris's.
+    assert "--debug" in arguments or "Traceback" not in done.stderr.replace("│ Traceback", ""), done.stderr
     return done
 
 

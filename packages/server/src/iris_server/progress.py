@@ -7,14 +7,14 @@ from copy import copy
 from dataclasses import dataclass, field
 from typing import Self
 
-from iris.harness import Event, ModelRetrying, ReasoningDelta, TextDelta, ToolProgress
+from iris.harness import CommandOutput, Event, ModelRetrying, ReasoningDelta, TextDelta, ToolProgress
 
-Fragment = TextDelta | ReasoningDelta | ModelRetrying | ToolProgress
+Fragment = TextDelta | ReasoningDelta | ModelRetrying | ToolProgress | CommandOutput
 
 
 @dataclass
 class Draft:
-    """What the model has streamed since a run's event. All followers read the same one."""
+    """What has been streamed since a run's event. All followers read the same one."""
 
     after: int
     fragments: list[Fragment] = field(default_factory=list)

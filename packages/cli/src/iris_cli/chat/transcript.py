@@ -7,6 +7,7 @@ from collections.abc import Callable
 from iris import harness
 from iris_cli.chat.markdown import InertMarkdown, MarkdownStream
 from iris_cli.terminal import console, say
+from iris_cli.views.command_output import OutputTail
 from iris_cli.views.live_run import SubagentView, call_line, failure_line, progress_line, say_context_change
 
 _STYLE_CODE = re.compile(r"\x1b\[[\d;]*m")
@@ -17,14 +18,16 @@ class Transcript:
         self.on_change: Callable[[], None] = lambda: None
         self._stream, self._subagents = MarkdownStream(), SubagentView()
         self._doing, self._since = "working", time.monotonic()
-        self._has_streamed = False
+        self._has_streamed, self._output = False, OutputTail()
 
     @property
     def activity(self) -> str:
         return f"{self._doing} for {time.monotonic() - self._since:.0f} s"
 
     def show(self, item: object) -> None:
+        self._output.show(item)
         if self._subagents.takes(item):
+            self.on_change()
             return
         match item:
             case harness.TextDelta():
@@ -53,13 +56,15 @@ class Transcript:
                     say(failure_line(item.message), "yellow")
             case harness.RunResult() | Exception():
                 self._end_reply()
+                self._output.finish()
             case _:
                 say_context_change(item)
         self.on_change()
 
     def arriving(self, columns: int, rows: int) -> str:
-        """The end of the unfinished block, with the escape codes of its styles."""
-        return "".join(_rendered(self._stream.tail, columns - 1)[-rows:])
+        """The end of the unfinished block, with the escape codes of its styles, or of a command's output."""
+        text = "".join(_rendered(self._stream.tail, columns - 1)[-rows:])
+        return text or self._output.arriving(columns - 1, rows)
 
     def _start(self, doing: str) -> None:
         self._doing, self._since = doing, time.monotonic()

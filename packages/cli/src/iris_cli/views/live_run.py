@@ -31,6 +31,7 @@ from iris.message import ToolCall, ToolMessage
 from iris_cli import terminal
 from iris_cli.exits import Status
 from iris_cli.terminal import answer, count, dollars, inert, one_line, say
+from iris_cli.views.command_output import OutputLines
 
 _PROGRESS_EVERY_SECONDS = 2.0
 
@@ -63,8 +64,11 @@ class RunView:
         self._live = answers and terminal.answers().isatty()
         self._line_is_open = self._answer_is_shown = False
         self._progress_shown = ("", 0.0)
+        self._output = OutputLines()
 
     def show(self, item: object) -> None:
+        if lines := self._output.add(item):
+            say("\n".join(lines), "dim")
         if self._subagents.takes(item):
             return
         match item:
@@ -184,7 +188,9 @@ def describe_tool_changes(event: ToolsChanged) -> str:
 
 
 def failure_line(result: ToolMessage) -> str:
-    return f"✗ {result.tool_name}: {one_line(result.text, 200)}"
+    # What follows a command's duration is its output, which has been shown.
+    text = result.text.partition("\nduration_seconds: ")[0]
+    return f"✗ {result.tool_name}: {one_line(text, 200)}"
 
 
 def describe_usage(usage: Usage) -> str:

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any
 
-from pydantic import Discriminator, Field, JsonValue, Tag, field_validator
+from pydantic import BeforeValidator, Discriminator, Field, JsonValue, Tag, field_validator
 
 from iris_domain.config.fields import Integer, PathText, PositiveCount, Section, Text, rule_error
 
@@ -40,8 +40,20 @@ class Slot(Section):
         return attributes
 
 
+class PlainFile(Section):
+    """A file whose text is given as it is. Its path starts from the workspace."""
+
+    path: PathText
+    required: bool = True
+
+
+def _path_alone(value: Any) -> Any:
+    return {"path": value} if isinstance(value, str) else value
+
+
 class ContextSection(Section):
     slots: tuple[Slot, ...] = ()
+    files: tuple[Annotated[PlainFile, BeforeValidator(_path_alone)], ...] = ()
     template: PathText | None = None
     max_chars: PositiveCount | None = None
 

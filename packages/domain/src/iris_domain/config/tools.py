@@ -26,6 +26,7 @@ class BuiltinTool(StrEnum):
     FILE_PUBLISH = "file.publish"
     EXEC_COMMAND = "exec.command"
     EXEC_PYTHON = "exec.python"
+    EXEC_BACKGROUND = "exec.background"
     HUMAN_ASK = "human.ask"
     WEB_SEARCH = "web.search"
     WEB_FETCH = "web.fetch"

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from iris_domain.cleaning import Cleaner
-from iris_domain.ports.commands import Command, CommandEnv
+from iris_domain.ports.commands import Command, CommandEnv, OutputSink, OutputStream
 from iris_domain.values import Frozen
 from iris_runtime.commands.output import HEAD_BYTES, CappedOutput
 
@@ -29,14 +29,26 @@ class CommandResult(Frozen):
 
 
 async def run_command(
-    env: CommandEnv, command: Command, seconds: float, cleaner: Cleaner, head_bytes: int = HEAD_BYTES
+    env: CommandEnv,
+    command: Command,
+    seconds: float,
+    cleaner: Cleaner,
+    head_bytes: int = HEAD_BYTES,
+    *,
+    watch: OutputSink | None = None,
 ) -> CommandResult:
     """A cancelled command is a result too, so that its output is kept. Use `raise_if_cancelled` after it."""
     streams, began = {"stdout": CappedOutput(head_bytes), "stderr": CappedOutput()}, time.monotonic()
     status, code = CommandStatus.EXITED, None
+
+    def add(stream: OutputStream, data: bytes) -> None:
+        streams[stream].add(data)
+        if watch:
+            watch(stream, data)
+
     try:
         async with asyncio.timeout(seconds):
-            code = await env.run(command, lambda stream, data: streams[stream].add(data))
+            code = await env.run(command, add)
     except TimeoutError:
         status = CommandStatus.TIMED_OUT
     except asyncio.CancelledError:

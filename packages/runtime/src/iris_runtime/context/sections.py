@@ -18,7 +18,14 @@ class RenderedContext(NamedTuple):
     before_current_input: str = ""
 
 
-def render_section(section: ContextSection, template: SourceDocument | None) -> str:
+def render_section(section: ContextSection, template: SourceDocument | None, files: Mapping[str, str]) -> str:
+    """`files` has texts by path. They follow the slots unescaped, and no template ever sees them."""
+    slots = _slots(section, template)
+    texts = [f'<file path="{escape(path)}">\n{text.rstrip()}\n</file>' for path, text in files.items()]
+    return "\n\n".join([slots.rstrip(), *texts]).lstrip("\n") if texts else slots
+
+
+def _slots(section: ContextSection, template: SourceDocument | None) -> str:
     slots = sorted((slot for slot in section.slots if slot.enabled), key=lambda slot: (slot.order, slot.name))
     if template:
         return render_template(template, {"slots": [slot.model_dump() for slot in slots]})

@@ -18,6 +18,7 @@ from iris_domain.ports.memory import MemoryStore
 from iris_domain.ports.store import Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.provenance.configuration import SkillEntry
+from iris_runtime.commands.running import CommandPlace
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.journal.writer import Publish, Writer
@@ -48,6 +49,7 @@ class Parts:
     memory_store: Callable[[], MemoryStore]
     recall_decider: Callable[[], TimedDecider | None]
     config_editor: Callable[[], ConfigEditor]
+    command_place: Callable[[], CommandPlace]
 
     def writer(self, session_id: str, version: int, run_id: str = "") -> Writer:
         return Writer(self.store, self.clock, session_id, version, run_id)
@@ -114,3 +116,6 @@ class Feature:
     async def erase(self, session_id: str) -> Sequence[str]:
         """Remove what is kept of a conversation outside the store. Returns the memory items that remain."""
         return ()
+
+    async def aclose(self) -> None:
+        """End what the feature keeps running. The runner's runs have ended."""

@@ -3,13 +3,14 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from iris_domain.command_output import CommandOutput
 from iris_domain.messages import UserMessage
 from iris_domain.model.reply import Delta, ModelRetrying
 from iris_domain.tool_servers import ToolProgress
 from iris_runtime.journal.writer import Publish
 from iris_runtime.model.output_types import AnswerType
 
-Streamed = Delta | ModelRetrying | ToolProgress
+Streamed = Delta | ModelRetrying | ToolProgress | CommandOutput
 Fits = Callable[[Sequence[UserMessage]], bool]
 Steering = Callable[[Fits], Sequence[UserMessage]]
 

@@ -1,11 +1,12 @@
 """The base of the runtime's own tools."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from pydantic import ValidationError
 
+from iris_domain.command_output import CommandOutput
 from iris_domain.config.fields import Section
 from iris_domain.ports.store import Store
 from iris_domain.ports.tools import Arguments
@@ -19,6 +20,15 @@ from iris_domain.tools import (
 )
 
 Given = TypeVar("Given", bound=Section)
+
+
+class ShowsOutput(ABC):
+    """A tool whose output a host can watch. For a host that streams, this takes the place of `call`."""
+
+    @abstractmethod
+    async def call_in_sight(
+        self, arguments: Arguments, context: ToolContext, show: Callable[[CommandOutput], None]
+    ) -> ToolResult: ...
 
 
 class BuiltinSource(ABC, Generic[Given]):

@@ -13,6 +13,7 @@ from iris_runtime.journal.run_journal import Journal
 from iris_runtime.runs.ending import Ending, Suspension
 from iris_runtime.runs.host import Host
 from iris_runtime.tools.admission import Admitted, error_result
+from iris_runtime.tools.builtin import ShowsOutput
 from iris_runtime.tools.servers import ServerCall
 from iris_threads import in_own_task, raise_if_cancelled
 
@@ -77,6 +78,10 @@ async def _call_tool(agent: Agent, journal: Journal, host: Host, admitted: Admit
         async with limit:
             if (servers := agent.toolbox.servers) and admitted.tool.source is servers:
                 return await in_own_task(partial(ServerCall(agent, journal, host, admitted).run, servers))
+            if host.progress and isinstance(source := admitted.tool.source, ShowsOutput):
+                return await in_own_task(
+                    partial(source.call_in_sight, admitted.arguments, admitted.context, host.progress)
+                )
             return await in_own_task(
                 partial(admitted.tool.source.call, call.name, admitted.arguments, admitted.context)
             )

@@ -70,6 +70,8 @@ def assemble(container: Container) -> Assembly:
     features = attempt(lambda: [feature(parts) for feature in features_of(config)]) if parts else None
     problems += (problem for feature in features or () for problem in feature.problems())
     inject(container, features=features)
+    for feature in features or ():
+        container.closing().push_async_callback(feature.aclose)
     plain = attempt(lambda: _plain_sections(container))
     sections = attempt(lambda: _sections(container, plain, output, prompts)) if plain else None
     children, assemblies = {}, []
@@ -149,6 +151,7 @@ def _parts(container: Container, prompts: PromptSet) -> Parts:
         memory_store=container.memory_store,
         recall_decider=lambda: _decider(container, lambda decision: decision.memory.recall),
         config_editor=lambda: resolve_name("iris._loading.config_editor:YamlEditor")(documents),
+        command_place=container.command_place,
     )
 
 

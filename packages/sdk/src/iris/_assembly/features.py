@@ -4,10 +4,12 @@ from collections.abc import Callable
 from pkgutil import resolve_name
 
 from iris_domain.config.agent import AgentConfig
+from iris_domain.config.tools import BuiltinTool
 from iris_runtime.features.base import Feature
 
 # In the order in which requests carry their tools and their context.
 _FEATURES: dict[str, Callable[[AgentConfig], bool]] = {
+    "background:Background": lambda config: BuiltinTool.EXEC_BACKGROUND in config.tools.builtin,
     "skills:Skills": lambda config: bool(config.skills and config.skills.enabled),
     "memory:MemoryFeature": lambda config: config.memory.enabled,
     "goals:Goals": lambda config: config.goal.enabled,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from iris._loading.agent import read_agent_config
 from iris._loading.captures import Captures
-from iris._loading.context_file import CapturedContext, capture_context
+from iris._loading.context_file import CapturedContext, capture_context, with_plain_files
 from iris._loading.paths import AgentPaths, absolute
 from iris._loading.skills import SkillCatalog, discover_skills
 from iris._loading.validation import parse_document
@@ -17,6 +17,7 @@ from iris_domain.config.agent import AgentConfig
 from iris_domain.config.decision import DecisionConfig
 from iris_domain.config.delegation import SubagentCatalog, stricter_permissions
 from iris_domain.config.source import KeyLines
+from iris_domain.config.tools import BuiltinTool
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.ports.documents import Documents
@@ -86,7 +87,8 @@ def read_agent_files(
     )
     if config.context:
         with collecting(files.problems):
-            files.context = capture_context(absolute(config.context.path, paths.declared_in), keys, captures)
+            context = capture_context(absolute(config.context.path, paths.declared_in), keys, captures)
+            files.context = with_plain_files(context, paths.workspace, files.exemptions, captures)
     if config.mcp:
         from iris._loading.mcp import read_mcp
 
@@ -174,6 +176,11 @@ def _beyond_its_parent(
     ):
         if is_on:
             yield key, "is for an agent that a host runs, and not for a subagent"
+    if BuiltinTool.EXEC_BACKGROUND in child.tools.builtin:
+        yield (
+            "tools.builtin",
+            "exec.background is not for a subagent, as nobody could stop its commands later",
+        )
     if "command" in child.model_fields_set:
         yield "command", "a subagent shares its parent's, and can't declare one"
     parent_denies = above.permissions.writes is Permission.DENY

@@ -22,6 +22,9 @@ class Captures:
             self.used.append(document)
         return document
 
+    def exists(self, path: Path) -> bool:
+        return self._source.exists(path)
+
     def read_named(self, path: Path, kind: str, named_in: KeyLines, key: str) -> SourceDocument:
         """A file that can't be read is an error at the key that names it."""
         try:

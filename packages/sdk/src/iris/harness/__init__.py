@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from iris._lazy import lazy_exports
 from iris.harness._reader import RunReader
 from iris.harness._runner import AgentRunner
+from iris_domain.command_output import CommandOutput
 from iris_domain.config.origins import OriginKind, ValueOrigin
 from iris_domain.documents import SourceDocument
 from iris_domain.goals import Goal, GoalStatus
@@ -137,6 +138,7 @@ __all__ = [
     "CancelRequested",
     "Change",
     "Checklist",
+    "CommandOutput",
     "CompactionFailed",
     "ConfigurationApplied",
     "ContextCompacted",
