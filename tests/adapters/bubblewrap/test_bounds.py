@@ -102,3 +102,9 @@ async def test_a_folder_that_is_shown_is_read_only_and_uncovers_nothing(
 async def test_a_folder_to_show_must_exist(sandbox, tmp_path):
     with pytest.raises(IrisConfigError, match=r"read_only names .*missing, which doesn't exist"):
         await sandbox(shown=[tmp_path / "missing"]).aprepare()
+
+
+async def test_iriss_logins_stay_hidden_in_a_home_that_is_shown(sandbox, tmp_path, monkeypatch):
+    (logins := tmp_path / "home/.iris/mcp-logins").mkdir(parents=True)
+    monkeypatch.setenv("HOME", str(home := logins.parents[1]))
+    assert (await sandbox(shown=["~"]).sh(f"cd {home}; find .")).stdout == ".\n./.iris\n"

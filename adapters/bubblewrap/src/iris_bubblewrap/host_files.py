@@ -8,6 +8,7 @@ from pathlib import Path
 
 from iris_disk.private_files import real_path
 from iris_domain.errors import IrisConfigError
+from iris_domain.state_files import STATE_FOLDER
 
 _SYSTEM = "usr bin sbin lib lib32 lib64 libx32 nix/store gnu/store run/current-system/sw"
 # Not all of /etc, where root could read every password and key.
@@ -43,9 +44,10 @@ class HostFiles:
     def covered(self) -> dict[Path, int]:
         """The private paths within what is shown, each with its inode, which tells of a replacement."""
         private = {real_path(path.parent if path.name.endswith("-wal") else path) for path in self._hidden}
-        # Under /usr on some systems. A service's account may have /bin as its home, without owning it.
         with suppress(OSError, RuntimeError):
             home = real_path(Path.home())
+            private.add(real_path(home / STATE_FOLDER))
+            # It is under /usr on some systems. A service's may be /bin, which it doesn't own.
             private |= {home} if home.stat().st_uid == os.getuid() and home not in self.shown else set()
         found = {}
         for path in private:

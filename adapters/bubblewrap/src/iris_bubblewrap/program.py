@@ -55,7 +55,7 @@ def start_failure(program: Path, said: str, settings: Path = Path("/proc/sys")) 
     problem = f"The bubblewrap sandbox could not start ({said.strip().rstrip('.') or 'no answer'})."
     if not any(sign in said for sign in _SIGNS_OF_A_BAN):
         return IrisConfigError(
-            f"{problem} It needs bubblewrap 0.4 or later, and a user who may enter the workspace and "
+            f"{problem} It needs a user who may enter the workspace and "
             f"run {sys.executable} without root's privileges. {_OR_DOCKER}"
         )
     for name, forbidding, remedy in _OBSTACLES:
