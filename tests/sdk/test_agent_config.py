@@ -94,7 +94,10 @@ def test_every_top_level_key_has_its_default(parse):
                 "memory_mb": 1024,
                 "pids_limit": 128,
                 "environment": {},
+                "ports": [],
             },
+            "bubblewrap": {"network": "none", "read_only": [], "environment": {}},
+            "background": {"max_running": 4, "timeout_seconds": 3600},
         },
         "memory": {
             "enabled": False,

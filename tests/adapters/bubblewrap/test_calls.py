@@ -62,8 +62,9 @@ async def test_a_command_that_kills_all_it_can_spares_the_sandbox(sandbox):
 
 async def test_a_script_has_only_its_three_streams_and_the_usual_signals(sandbox):
     env = sandbox()
-    await env.sh("sleep 100 &")
+    other = await env.begun("echo; sleep 100")
     ended = await env.sh("ls /proc/$$/fd; yes | head -1; echo named > /dev/stderr")
+    await cancel(other)
     assert (ended.stdout.split(), ended.stderr) == (["0", "1", "2", "y"], "named\n")
 
 

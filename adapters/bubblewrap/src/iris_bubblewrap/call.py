@@ -106,7 +106,7 @@ class Call:
             async with asyncio.timeout(_PATIENCE_SECONDS):
                 while said := await self._listen():
                     heard = (heard + said)[-100:]
-        return heard.endswith("killed\n") or heard.startswith("failed")
+        return heard.endswith("killed\n")
 
     def close(self) -> None:
         for output in self._outputs:

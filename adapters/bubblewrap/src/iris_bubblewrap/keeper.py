@@ -50,6 +50,7 @@ class Keeper:
                     return
 
     def _start(self, line: socket.socket, streams: list[int]) -> None:
+        line.set_inheritable(False)
         mark = next(self._marks)
         try:
             if (shell := os.fork()) == 0:
@@ -97,7 +98,6 @@ def become_shell(line: socket.socket, streams: list[int], mark: int) -> None:
     """Never returns."""
     try:
         os.setsid()
-        line.set_inheritable(False)
         resource.setrlimit(RLIMIT_LOCKS, (mark, mark))
         request = json.loads(line.makefile("rb").readline())
         folder = Path(request["workspace"], request["cwd"]).resolve()
