@@ -46,7 +46,9 @@ def test_a_terminal_obeys_nothing_that_a_command_prints():
     assert lines.add(piece("lf\n", skipped_chars=5)) == ["  │ ha", "  │ [5 characters left out]", "  │ lf"]
 
 
-def test_a_chat_shows_the_last_lines_and_the_unfinished_one():
+def test_a_chat_shows_the_last_lines_and_the_unfinished_one(capsys):
     tail = OutputTail()
     tail.show(piece("".join(f"{number}\n" for number in range(100)) + "still working"))
     assert tail.arriving(9, 3) == "  │ 98\n  │ 99\n  │ still\n"
+    tail.finish()
+    assert capsys.readouterr().err.startswith("  │ [earlier lines left out]\n  │ 90\n")

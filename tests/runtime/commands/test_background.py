@@ -23,11 +23,12 @@ class Chat:
         tools = {"builtin": ["exec.command", "exec.background"]}
         agents.declare(tools=tools, permissions=permissions or {"execute": "allow"}, command=command)
         self._model, self.tick = ScriptedModel(), agents.workspace / "tick"
+        self.owner = None
         self.runner = agents.runner(model_client=self._model, **injected)
 
     async def run(self, tool, session="s", **arguments):
         self._model.add(call(tool, **arguments), "done")
-        return await self.runner.start("go", session_id=session)
+        return await self.runner.start("go", session_id=session, owner=self.owner)
 
     async def use(self, tool, session="s", **arguments):
         return (await tool_results(self.runner, await self.run(tool, session, **arguments)))[-1].text
@@ -73,6 +74,17 @@ async def test_it_belongs_to_its_conversation_and_is_erased_with_it(agents):
     await chat.runner.delete_session("s")
     assert not await chat.is_ticking()
     assert await chat.use("list_commands") == "There are none."
+
+
+async def test_whoever_takes_the_id_of_a_deleted_conversation_gets_none_of_its_commands(agents):
+    chat = Chat(agents)
+    await chat.start("sleep 100")
+    await agents.runner().delete_session("s")
+    chat.owner = "bo"
+    await chat.run("list_commands")
+    assert "There are none." in [
+        message.text for message in await chat.runner.for_owner("bo").get_messages("s")
+    ]
 
 
 async def test_it_ends_with_its_runner_even_in_an_environment_that_stays_open(agents):

@@ -39,23 +39,23 @@ class OutputTail:
     """For a screen that can be redrawn: only the last lines show, and they stay when the call ends."""
 
     def __init__(self) -> None:
-        self._lines, self._count = OutputLines(), 0
+        self._lines, self._is_cut = OutputLines(), False
         self._last: deque[str] = deque(maxlen=_TAIL_LINES)
 
     def show(self, item: object) -> None:
         lines = self._lines.add(item)
+        self._is_cut |= len(self._last) + len(lines) > _TAIL_LINES
         self._last += lines
-        self._count += len(lines)
         if isinstance(item, ToolFinished):
             self.finish()
 
     def finish(self) -> None:
-        if self._count > len(self._last):
-            say(_shown(f"[{count(self._count - len(self._last), 'earlier line')}]"), "dim")
+        if self._is_cut:
+            say(_shown("[earlier lines left out]"), "dim")
         if self._last:
             say("\n".join(self._last), "dim")
         self._last.clear()
-        self._count = 0
+        self._is_cut = False
 
     def arriving(self, columns: int, rows: int) -> str:
         lines = [*self._last, *self._lines.unfinished][-min(rows, _TAIL_LINES) :]

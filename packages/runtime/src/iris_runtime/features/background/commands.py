@@ -7,6 +7,7 @@ from secrets import token_hex
 from iris_domain.config.access import BackgroundConfig
 from iris_domain.errors import IrisError, IrisToolError, describe_exception
 from iris_domain.ports.commands import Command, OutputStream
+from iris_domain.tools import ToolContext
 from iris_runtime.commands.live import MaskedStream, Unread
 from iris_runtime.commands.running import CommandPlace
 
@@ -19,11 +20,11 @@ class BackgroundCommand:
     """An ordinary call of the `CommandEnv` that nobody waits for, so it works in any of them."""
 
     def __init__(
-        self, session_id: str, label: str, command: Command, place: CommandPlace, seconds: float
+        self, context: ToolContext, label: str, command: Command, place: CommandPlace, seconds: float
     ) -> None:
         # Not a count, or a new process would give an id that the conversation knows to another command.
         self.id = f"cmd_{token_hex(4)}"
-        self.session_id, self.label = session_id, label
+        self.session_id, self.owner, self.label = context.session_id, context.owner, label
         self.status, self.has_failed = "running", False
         self.unread = Unread(UNREAD_CHARS)
         self._masked = {name: MaskedStream(place.cleaner) for name in ("stdout", "stderr")}
@@ -65,11 +66,14 @@ class BackgroundCommands:
         self._place, self._config = place, config
         self._all: list[BackgroundCommand] = []
 
-    def of(self, session_id: str) -> list[BackgroundCommand]:
-        return [command for command in self._all if command.session_id == session_id]
+    def of(self, context: ToolContext) -> list[BackgroundCommand]:
+        """By owner too: another process may have deleted the conversation, and someone else taken its id."""
+        return [
+            one for one in self._all if (one.session_id, one.owner) == (context.session_id, context.owner)
+        ]
 
-    def require(self, session_id: str, command_id: str) -> BackgroundCommand:
-        for command in self.of(session_id):
+    def require(self, context: ToolContext, command_id: str) -> BackgroundCommand:
+        for command in self.of(context):
             if command.id == command_id:
                 return command
         raise IrisToolError(
@@ -78,25 +82,26 @@ class BackgroundCommands:
         )
 
     def start(
-        self, session_id: str, label: str, command: Command, seconds: float | None
+        self, context: ToolContext, label: str, command: Command, seconds: float | None
     ) -> BackgroundCommand:
         most, longest = self._config.max_running, self._config.timeout_seconds
-        running = [one.id for one in self.of(session_id) if one.is_running]
+        running = [one.id for one in self.of(context) if one.is_running]
         if len(running) >= most:
             raise IrisToolError(
                 f"Not started: at most {most} may run at once. Stop one of {', '.join(running)}."
             )
         if sum(one.is_running for one in self._all) >= max(most, MOST_RUNNING_IN_ALL):
             raise IrisToolError("Not started: this host runs all the background commands it may. Try later.")
-        self._forget_ended(self.of(session_id), MOST_ENDED)
+        self._forget_ended(self.of(context), MOST_ENDED)
         self._forget_ended(self._all, MOST_ENDED_IN_ALL)
-        started = BackgroundCommand(session_id, label, command, self._place, min(seconds or longest, longest))
+        started = BackgroundCommand(context, label, command, self._place, min(seconds or longest, longest))
         self._all.append(started)
         return started
 
     async def erase(self, session_id: str) -> None:
-        await asyncio.gather(*(command.stop() for command in self.of(session_id)))
-        self._forget_ended(self.of(session_id), 0)
+        erased = [command for command in self._all if command.session_id == session_id]
+        await asyncio.gather(*(command.stop() for command in erased))
+        self._all = [command for command in self._all if command not in erased]
 
     async def aclose(self) -> None:
         await asyncio.gather(*(command.stop() for command in self._all))

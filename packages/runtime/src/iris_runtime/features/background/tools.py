@@ -60,7 +60,7 @@ class StartCommand(BuiltinSource[_Start]):
         waiting = "trap wait EXIT; " if self._place.env.info.shell == "/bin/sh" else ""
         command = command.model_copy(update={"script": waiting + command.script, "in_background": True})
         label = " ".join(given.command.split())[:_LABEL_CHARS]
-        started = self._commands.start(context.session_id, label, command, given.timeout_seconds)
+        started = self._commands.start(context, label, command, given.timeout_seconds)
         try:
             await started.wait(min(given.wait_seconds, self._place.timeout_seconds))
         except asyncio.CancelledError:
@@ -76,7 +76,7 @@ class ListCommands(BuiltinSource[_List]):
         self._commands = commands
 
     async def run(self, given: _List, context: ToolContext) -> ToolResult:
-        lines = [f"{one.id} ({one.status}): {one.label}" for one in self._commands.of(context.session_id)]
+        lines = [f"{one.id} ({one.status}): {one.label}" for one in self._commands.of(context)]
         return ToolResult(text="\n".join(lines) or "There are none.")
 
 
@@ -86,7 +86,7 @@ class ReadCommand(BuiltinSource[_Read]):
         self._commands, self._longest_wait = commands, longest_wait
 
     async def run(self, given: _Read, context: ToolContext) -> ToolResult:
-        command = self._commands.require(context.session_id, given.id)
+        command = self._commands.require(context, given.id)
         await command.wait(min(given.wait_seconds, self._longest_wait))
         return _report(command)
 
@@ -97,7 +97,7 @@ class StopCommand(BuiltinSource[_Stop]):
         self._commands = commands
 
     async def run(self, given: _Stop, context: ToolContext) -> ToolResult:
-        command = self._commands.require(context.session_id, given.id)
+        command = self._commands.require(context, given.id)
         await command.stop()
         return ToolResult(text=_report(command).text)
 
