@@ -20,6 +20,7 @@ MARKERS = {
     "bubblewrap",
     "mcp_servers",
     "extras",
+    "protocol_clients",
     "speech",
     "packaging",
     "browser",

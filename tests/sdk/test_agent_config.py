@@ -80,6 +80,7 @@ def test_every_top_level_key_has_its_default(parse):
             ["max_model_steps", "max_total_tokens", "max_cost_usd", "interaction_timeout_seconds"]
         ),
         "deps_factory": None,
+        "description": None,
         "hooks": [],
         "middleware": {"tools": []},
         "command": {

@@ -13,6 +13,7 @@ import iris
 from iris_cli.commands import (
     authoring,
     copying,
+    doors,
     ending,
     histories,
     inspecting,
@@ -58,7 +59,7 @@ _add(
     histories.export,
     running.transcribe,
 )
-_add("Serve", serving.serve, serving.worker)
+_add("Serve", serving.serve, serving.worker, doors.acp)
 _add("Inspect", inspecting.describe, inspecting.runs, inspecting.explain, inspecting.replay, inspecting.usage)
 _add("Test", rerunning.rerun, testing.test)
 _add("Write", authoring.init, authoring.check, authoring.schema)

@@ -4,8 +4,8 @@ import asyncio
 import gc
 import os
 import shlex
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -46,6 +46,11 @@ class AgentChoice:
     def open(
         self, spare_server_token: str | None = None, asker: ElicitationHandler | Literal["wait"] | None = None
     ) -> AgentRunner:
+        self.set_up(spare_server_token)
+        return self.build(elicitation_handler=asker)
+
+    def set_up(self, spare_server_token: str | None = None) -> None:
+        """Once in a process, before any `build`."""
         # The libraries are loaded, and stay. Not collecting them saves a tenth of a command's time.
         gc.freeze()
         gc.enable()
@@ -56,8 +61,10 @@ class AgentChoice:
             # As a setting, it is masked like any other credential.
             reset()
             init_config(env_file=env_file, server_token=spare_server_token)
+
+    def build(self, **injected: Any) -> AgentRunner:
         return AgentRunner.from_config(
-            self._apply(load_agent_config(self.path)), config_path=self.path, elicitation_handler=asker
+            self._apply(load_agent_config(self.path)), config_path=self.path, **injected
         )
 
     def open_stored(
@@ -150,3 +157,12 @@ def _other_model(declared: ModelConfig, given: str) -> ModelConfig:
         dropped = dropped | {"prices", "context_window"}
     kept = declared.model_dump(exclude_unset=True, exclude=dropped)
     return ModelConfig.model_validate({**kept, "provider": provider, "name": name})
+
+
+@contextmanager
+def extra(name: str) -> Iterator[None]:
+    """Around the import of what that extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError:
+        raise IrisConfigError.needs_extra(name) from None

@@ -2,22 +2,16 @@
 
 import json
 import os
-import re
 import sys
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
+from iris_hosting.text import ACTIVE
+from iris_hosting.text import inert as inert
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-# Control characters, and the marks that reorder text so that it reads as something else.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def inert(text: str) -> str:
-    """Spell out each character that a terminal would act on."""
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str, width: int) -> str:
@@ -69,7 +63,7 @@ def answer(text: str, *, end: str = "\n") -> None:
 
 def answer_json(value: object) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=2)
-    escaped = _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    escaped = ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
     # JSON is UTF-8, whatever the locale.
     answers().buffer.write(escaped.encode(errors="backslashreplace") + b"\n")
     answers().flush()

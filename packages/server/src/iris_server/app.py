@@ -11,11 +11,12 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 
 import iris
+from iris_hosting.dispatch import Dispatch, InProcess, ToWorkers, WakeWorkers
 from iris_server import problems
 from iris_server.callers import Authenticate
-from iris_server.dispatch import Dispatch, InProcess, ToWorkers, WakeWorkers
-from iris_server.guard import Guard, check_token
-from iris_server.routes import agent, elicitations, files, runs, sessions
+from iris_server.guard import Guard, check_token, checked_origins
+from iris_server.mcp_route import McpRoute
+from iris_server.routes import ag_ui, agent, elicitations, files, runs, sessions
 
 MAX_BODY_BYTES = 25 * 1024 * 1024
 _PAGE = Path(__file__).parent / "page"
@@ -29,12 +30,14 @@ def create_app(
     max_body_bytes: int = MAX_BODY_BYTES,
     wake_workers: WakeWorkers | None = None,
     authenticate: Authenticate | None = None,
+    allowed_origins: Iterable[str] = (),
 ) -> FastAPI:
     """The runner stays the caller's to close.
 
     With no `token` and no `IRIS_SERVER_TOKEN`, one is made, and kept as `app.state.token`.
     With `wake_workers`, work is only stored, and that is awaited with the `session_id` to advance.
     With `authenticate`, each request reaches only its owner's data, and needs a token only if one is passed.
+    Pages of `allowed_origins` may call the AG-UI route.
     """
     dispatch: Dispatch = ToWorkers(runner, wake_workers) if wake_workers else InProcess(runner)
 
@@ -65,9 +68,10 @@ def create_app(
     api = APIRouter(
         prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=problems.DESCRIBED
     )
-    for routes in (runs, elicitations, sessions, files, agent):
+    for routes in (runs, elicitations, sessions, files, agent, ag_ui):
         api.include_router(routes.router)
     app.include_router(api)
+    app.add_route("/mcp", McpRoute(dispatch, max_body_bytes), include_in_schema=False)  # type: ignore[arg-type]
     app.add_api_route("/health", agent.health)
     app.add_api_route("/", lambda: FileResponse(_PAGE / "index.html"), include_in_schema=False)
     app.mount("/page", StaticFiles(directory=_PAGE))
@@ -76,6 +80,7 @@ def create_app(
         Guard,
         token=app.state.token,
         hosts=allowed_hosts,
+        origins=checked_origins(allowed_origins),
         max_body_bytes=max_body_bytes,
         authenticate=authenticate,
     )

@@ -98,13 +98,6 @@ class Retrial(_Body):
     model: str | None = Field(default=None, max_length=200)
 
 
-class Accepted(_Body):
-    """It is stored, and goes on whether or not anyone follows it."""
-
-    run_id: str
-    session_id: str
-
-
 class Session(_Body):
     session_id: str
     title: str = Field(description="The beginning of its first input.")

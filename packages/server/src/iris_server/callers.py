@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from fastapi import Request
+from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
+from starlette.types import Scope
 
+from iris_hosting.dispatch import Dispatch
 from iris_server.problems import Refusal
 
 CALLER = "iris.caller"
@@ -35,3 +37,14 @@ async def caller_of(request: Request, authenticate: Authenticate) -> Caller:
     if not owner:
         raise Refusal(401, "unauthorized", "Sign in first.", {"WWW-Authenticate": "Bearer"})
     return Caller(owner, actor or owner)
+
+
+def dispatch_of(scope: Scope, dispatch: Dispatch) -> Dispatch:
+    return dispatch.for_owner(*caller) if (caller := scope.get(CALLER)) else dispatch
+
+
+async def _served(request: Request) -> Dispatch:
+    return dispatch_of(request.scope, request.app.state.dispatch)
+
+
+Served = Annotated[Dispatch, Depends(_served)]

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -22,6 +23,7 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([^:/@\s\[\]]+))(?::\d{1,5})?")
 # All else needs the token, so a new route can't be left open by mistake.
 _OPEN_PATHS = re.compile(r"/(|health|openapi\.json|page/.*)")
+_SHARED_PATH = "/api/ag-ui"
 _HEADERS = {
     "content-security-policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
@@ -39,6 +41,16 @@ def check_token(token: str) -> str:
     return token
 
 
+def checked_origins(given: Iterable[str]) -> list[str]:
+    origins = [origin.lower().removesuffix("/") for origin in ([given] if isinstance(given, str) else given)]
+    for origin in origins:
+        if not (re.match("https?://", origin) and _name_in(origin.partition("//")[2])) or "*" in origin:
+            raise IrisConfigError(
+                f"An origin names one site, such as https://app.example.com, and not '{origin}'."
+            )
+    return origins
+
+
 class Guard:
     def __init__(
         self,
@@ -46,10 +58,18 @@ class Guard:
         *,
         token: str | None,
         hosts: Iterable[str],
+        origins: list[str],
         max_body_bytes: int,
         authenticate: Authenticate | None,
     ) -> None:
-        self._authenticate = authenticate
+        self._authenticate, self._origins = authenticate, origins
+        self._for_other_sites = CORSMiddleware(
+            self._serve,
+            allow_origins=origins,
+            allow_methods=["POST"],
+            allow_headers=["*"],
+            allow_credentials=True,
+        )
         self._app, self._token, self._max_body_bytes = app, token, max_body_bytes
         given = [hosts] if isinstance(hosts, str) else hosts
         self._hosts = {*_LOOPBACK_NAMES, *(_name_in(host) or host.lower() for host in given)}
@@ -57,7 +77,16 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
-            return
+        elif self._is_from_an_allowed_site(scope):
+            await self._for_other_sites(scope, receive, send)
+        else:
+            await self._serve(scope, receive, send)
+
+    def _is_from_an_allowed_site(self, scope: Scope) -> bool:
+        is_shared = scope["path"].removeprefix(scope.get("root_path", "")) == _SHARED_PATH
+        return is_shared and Headers(scope=scope).get("origin") in self._origins
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope, has_answered = {**scope, "path": _with_ids_escaped(scope)}, False
 
         async def answer(message: Message) -> None:
@@ -90,9 +119,13 @@ class Guard:
         if path != "/health" and not self._answers_to(_name_in(host), scope):
             message = "This server doesn't answer to that host name. Add it with --allow-host."
             raise Refusal(403, "host_not_allowed", message)
-        if any(o.lower() not in (f"http://{host}", f"https://{host}") for o in headers.getlist("origin")):
+        is_foreign = any(
+            o.lower() not in (f"http://{host}", f"https://{host}") for o in headers.getlist("origin")
+        )
+        if is_foreign and not self._is_from_an_allowed_site(scope):
+            advice = " Add another site with --allow-origin." if path == _SHARED_PATH else ""
             raise Refusal(
-                403, "origin_not_allowed", "Only this server's own page may call it from a browser."
+                403, "origin_not_allowed", f"Only this server's own page may call it from a browser.{advice}"
             )
         scheme, _, token = headers.get("authorization", "").partition(" ")
         sent, is_closed = (

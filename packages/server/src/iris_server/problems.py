@@ -13,6 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from iris import exceptions
 from iris.harness import RunError
+from iris_hosting.dispatch import NotAllowed, Stopping
 
 
 class Problem(BaseModel):
@@ -31,6 +32,7 @@ DESCRIBED: dict[int | str, dict[str, Any]] = {
     status: {"model": Problem} for status in (400, 401, 403, 404, 409, 413, 422, 503)
 }
 _KNOWN: tuple[tuple[type[Exception], int, str], ...] = (
+    (NotAllowed, 403, "not_allowed"),
     (exceptions.IrisNotFoundError, 404, "not_found"),
     (exceptions.IrisInputError, 422, "invalid_request"),
     (exceptions.IrisRunStateError, 409, "wrong_state"),
@@ -53,6 +55,8 @@ def answer_with_causes(app: FastAPI) -> None:
 def as_refusal(error: Exception) -> Refusal:
     if isinstance(error, Refusal):
         return error
+    if isinstance(error, Stopping):
+        return Refusal(503, "stopping", str(error), {"Retry-After": "1"})
     if isinstance(error, HTTPException):
         code = HTTPStatus(error.status_code).name.lower()
         return Refusal(error.status_code, code, f"{error.detail}.", error.headers)

@@ -4,10 +4,12 @@ from typing import Annotated
 
 import typer
 
+from iris_cli.commands.doors import serve_mcp
 from iris_cli.options import AsJson, ConfigPath, Debug, EnvFile
 from iris_cli.terminal import answer, answer_json, count, say
 
-app = typer.Typer(help="See an agent's MCP servers, and log in to them.", no_args_is_help=True)
+app = typer.Typer(help="Serve an agent over MCP, or see and log in to its own servers.", no_args_is_help=True)
+app.command("serve")(serve_mcp)
 
 Server = Annotated[
     str, typer.Argument(metavar="SERVER", help="As the MCP file names it.", show_default=False)

@@ -1,7 +1,6 @@
 """`iris serve` and `iris worker`."""
 
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -22,6 +21,10 @@ def serve(
     allow_host: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Answer to this host name too. Repeatable.")
     ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Let this site's pages call /api/ag-ui. Repeatable."),
+    ] = None,
     queue: Annotated[bool, typer.Option("--queue", help="Only accept work, for `iris worker`.")] = False,
     env_file: EnvFile = None,
     as_json: AsJson = False,
@@ -29,10 +32,10 @@ def serve(
 ) -> None:
     """Offer the agent over HTTP, with a page to talk to it."""
     from iris.harness import MaintenanceCoordinator
-    from iris_cli.opening import AgentChoice, is_durable, within
+    from iris_cli.opening import AgentChoice, extra, is_durable, within
     from iris_cli.signals import asked_to_stop
 
-    with _extra("server"):
+    with extra("server"):
         from iris_server import create_app, hosting
         from iris_server.app import configured_token, new_token
 
@@ -43,12 +46,17 @@ def serve(
         async with AsyncExitStack() as stack:
             listener, wake = stack.enter_context(hosting.listen(host, port)), None
             if queue:
-                with _extra("postgres"):
+                with extra("postgres"):
                     from iris_worker import open_queue
                 wake = (await stack.enter_async_context(open_queue(runner))).wake
             else:
                 await stack.enter_async_context(MaintenanceCoordinator(runner))
-            app = create_app(runner, allowed_hosts=[host, *(allow_host or ())], wake_workers=wake)
+            app = create_app(
+                runner,
+                allowed_hosts=[host, *(allow_host or ())],
+                allowed_origins=allow_origin or (),
+                wake_workers=wake,
+            )
             stop = stack.enter_context(asked_to_stop(_STOPPING))
             await stack.enter_async_context(app.router.lifespan_context(app))
             if not is_durable(runner):
@@ -78,10 +86,10 @@ def worker(
 ) -> None:
     """Do the work that `iris serve --queue` accepts, and recover what other workers drop."""
     from iris.harness import MaintenanceCoordinator
-    from iris_cli.opening import AgentChoice, within
+    from iris_cli.opening import AgentChoice, extra, within
     from iris_cli.signals import asked_to_stop
 
-    with _extra("postgres"):
+    with extra("postgres"):
         from iris_worker import open_queue, work
 
     async def run(runner: "AgentRunner") -> None:
@@ -99,13 +107,3 @@ def worker(
 def _report(result: "RunResult") -> None:
     run, cause = result.run, f": {result.error.message}" if result.error else ""
     say(f"run {run.run_id} · session {run.session_id} · {run.stop_reason or run.phase}{cause}", "dim")
-
-
-@contextmanager
-def _extra(name: str) -> Iterator[None]:
-    from iris import IrisConfigError
-
-    try:
-        yield
-    except ModuleNotFoundError:
-        raise IrisConfigError.needs_extra(name) from None

@@ -1,8 +1,9 @@
 """An exported conversation as Markdown."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
+
+from iris_hosting.text import fenced
 
 
 def as_markdown(messages: Sequence[dict[str, Any]]) -> str:
@@ -17,17 +18,12 @@ def _blocks(message: dict[str, Any]) -> Iterator[str]:
         if "image_url" in part:
             yield f"![An image]({part['image_url']['url']})"
         else:
-            yield _fenced(part["text"]) if role == "tool" else _quoted(part["text"])
+            yield fenced(part["text"]) if role == "tool" else _quoted(part["text"])
     for call in message.get("tool_calls", ()):
         yield f"### Call of `{call['function']['name']}`"
-        yield _fenced(call["function"]["arguments"])
+        yield fenced(call["function"]["arguments"])
 
 
 def _quoted(text: str) -> str:
     """So that no message can pass for another's heading, or leave a fence open."""
     return "\n".join(f"> {line}".rstrip() for line in text.splitlines())
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text}\n{fence}"

@@ -31,6 +31,7 @@ class AgentConfig(Section):
     """One agent: its model, context, tools, permissions, storage and optional capabilities."""
 
     name: Text
+    description: Annotated[Text | None, ADDED_LATER] = None
     model: ModelField
     system: Text | None = None
     context: FileReference | None = Field(default=None, validate_default=True)

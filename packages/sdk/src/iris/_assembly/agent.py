@@ -83,7 +83,11 @@ def assemble(container: Container) -> Assembly:
     toolbox = attempt(lambda: _toolbox(container, children, sections)) if features is not None else None
     hooks = attempt(lambda: (*container.configured_hooks(), *container.hooks())) or ()
     middleware = attempt(lambda: (*container.configured_middleware(), *container.tool_middlewares())) or ()
-    problems += tool_name_problems(config, hooks, toolbox, more_may_come=bool(config.mcp)) if toolbox else ()
+    problems += (
+        tool_name_problems(config, hooks, toolbox, more_may_come=bool(config.mcp or files.mcp))
+        if toolbox
+        else ()
+    )
     problems += syntax_problems(prompts) if prompts else ()
     problems += () if is_injected(container.model_client) else local_model_problems(config)
     if problems or not (models and toolbox and prompts and plain and sections and decider_home and parts):

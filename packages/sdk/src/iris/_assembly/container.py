@@ -16,7 +16,7 @@ from iris._assembly.hooks import configured_hooks, configured_middleware
 from iris._assembly.model_limits import model_facts, vendor_name, within_the_window
 from iris._assembly.open_ports import Adapters, Choice
 from iris._assembly.tool_sources import configured_sources
-from iris._loading.agent_files import AgentFiles, read_agent_files
+from iris._loading.agent_files import AgentFiles, add_mcp_servers, read_agent_files
 from iris._loading.paths import AgentPaths, absolute
 from iris._loading.prompts import read_prompts
 from iris._loading.python_objects import load_callable
@@ -105,12 +105,19 @@ def _stores(files: AgentFiles, store: Store, memory_store: Callable[[], MemorySt
 
 
 def _files(
-    config: AgentConfig, paths: AgentPaths, documents: Documents, settings: Settings, api_key: str | None
+    config: AgentConfig,
+    paths: AgentPaths,
+    documents: Documents,
+    settings: Settings,
+    api_key: str | None,
+    mcp_servers: Any,
 ) -> AgentFiles:
     def variables() -> dict[str, str]:
         return {name: variable.value for name, variable in settings.dotenv.items()} | dict(os.environ)
 
     files = read_agent_files(config, paths, documents, variables)
+    if mcp_servers:
+        add_mcp_servers(files, mcp_servers, documents, variables)
     for member in files.family:
         if member.skills.entries:
             member.skills = member.skills.shortened(Cleaner(_secrets(files, settings, api_key)))
@@ -155,12 +162,13 @@ class Container(containers.DeclarativeContainer):
     config = providers.Dependency(instance_of=AgentConfig)
     paths = providers.Dependency(instance_of=AgentPaths)
     api_key: providers.Object[str | None] = providers.Object(None)
+    mcp_servers: providers.Object[Any] = providers.Object(None)
 
     # Closes what the providers below build. What is injected never reaches it.
     closing: providers.Singleton[AsyncExitStack[Any]] = providers.Singleton(AsyncExitStack)
     settings = providers.Singleton(current_settings)
     documents = providers.Singleton(FileDocuments)
-    files = providers.Singleton(_files, config, paths, documents, settings, api_key)
+    files = providers.Singleton(_files, config, paths, documents, settings, api_key, mcp_servers)
     secrets = providers.Singleton(_secrets, files, settings, api_key)
     cleaner = providers.Singleton(Cleaner, secrets)
     prompts_now = providers.Callable(_prompts, config, paths, documents)

@@ -28,6 +28,7 @@ _OF_THE_HOST = (
     "tool_middlewares",
     "context_source",
     "deps_factory",
+    "mcp_servers",
 )
 
 

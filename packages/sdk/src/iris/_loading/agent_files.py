@@ -1,8 +1,9 @@
 """All that an agent's YAML names, read once, with the same for each of its subagents."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from iris_domain.config.agent import AgentConfig
 from iris_domain.config.decision import DecisionConfig
 from iris_domain.config.delegation import SubagentCatalog, stricter_permissions
 from iris_domain.config.source import KeyLines
-from iris_domain.config.tools import BuiltinTool
+from iris_domain.config.tools import BuiltinTool, McpConfig
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.ports.documents import Documents
@@ -47,6 +48,7 @@ class AgentFiles:
     catalog_keys: KeyLines = field(default_factory=KeyLines)
     children: dict[str, "AgentFiles"] = field(default_factory=dict)
     problems: list[ConfigProblem] = field(default_factory=list)
+    from_the_host: list[SourceDocument] = field(default_factory=list)
 
     @property
     def family(self) -> list["AgentFiles"]:
@@ -67,7 +69,8 @@ class AgentFiles:
 
     @property
     def documents(self) -> list[SourceDocument]:
-        return [self.mcp.document if self.mcp and d.kind == "mcp" else d for d in self.captures.used]
+        used = [self.mcp.document if self.mcp and d.kind == "mcp" else d for d in self.captures.used]
+        return [*used, *self.from_the_host]
 
 
 @contextmanager
@@ -111,6 +114,26 @@ def read_agent_files(
         with collecting(files.problems):
             _read_children(files, absolute(config.tools.subagent, paths.declared_in), documents, variables)
     return files
+
+
+def add_mcp_servers(files: AgentFiles, servers: object, documents: Documents, variables: Variables) -> None:
+    """They are read as a file in the workspace would be. Of two with one name, the YAML's stays."""
+    from iris._loading.mcp import read_mcp
+
+    folder, text = files.paths.workspace, json.dumps({"mcpServers": servers}, default=str)
+    document = SourceDocument.from_bytes(text.encode(), path=folder / "mcp_servers=", kind="mcp")
+    with collecting(files.problems):
+        config, captures = McpConfig(path=document.original_path), Captures(documents, [document])
+        more = read_mcp(config, folder, folder, KeyLines(), captures, variables(), documents)
+        own = files.mcp or more
+        taken = {server.name for server in own.servers}
+        files.mcp = replace(
+            own,
+            servers=(*own.servers, *(server for server in more.servers if server.name not in taken)),
+            secrets=own.secrets | more.secrets,
+            env_files=(*own.env_files, *more.env_files),
+        )
+        files.from_the_host.append(more.document)
 
 
 def _read_children(parent: AgentFiles, path: Path, documents: Documents, variables: Variables) -> None:

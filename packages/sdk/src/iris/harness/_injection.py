@@ -1,7 +1,7 @@
 """What a host may give a runner."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 from iris._assembly.container import Container, inject
@@ -44,6 +44,7 @@ class Injected(TypedDict, total=False):
     context_source: ContextSource | None
     listeners: Iterable[Listener] | None
     deps_factory: DepsFactory | None
+    mcp_servers: Mapping[str, Mapping[str, Any]] | None
     elicitation_handler: ElicitationHandler | Literal["wait"] | None
 
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Body, Response
 from iris.exceptions import IrisError
 from iris.harness import EffectiveConfiguration
 from iris_server.bodies import json_response
-from iris_server.dispatch import Served
+from iris_server.callers import Served
 from iris_server.markdown import MAX_CHARS, as_tree
 from iris_server.problems import Refusal
 

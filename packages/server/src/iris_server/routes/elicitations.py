@@ -3,8 +3,9 @@
 from fastapi import APIRouter, Response
 
 from iris.harness import ElicitationReply, ElicitationRequested
-from iris_server.bodies import Accepted, FormReply, Id, json_response, on_the_network
-from iris_server.dispatch import Served
+from iris_hosting.dispatch import Accepted
+from iris_server.bodies import FormReply, Id, json_response, on_the_network
+from iris_server.callers import Served
 
 router = APIRouter(tags=["runs"])
 

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from iris.exceptions import IrisInputError
 from iris.harness import Artifact
 from iris_server.bodies import Upload
-from iris_server.dispatch import Served
+from iris_server.callers import Served
 
 _BYTES = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 

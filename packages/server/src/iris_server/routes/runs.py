@@ -7,8 +7,8 @@ from fastapi import APIRouter, Header, Query, Response
 from sse_starlette import EventSourceResponse
 
 from iris.harness import Run, RunPhase, RunResult, StepExplanation
+from iris_hosting.dispatch import Accepted
 from iris_server.bodies import (
-    Accepted,
     Before,
     Cancellation,
     Explanation,
@@ -21,8 +21,8 @@ from iris_server.bodies import (
     json_response,
     on_the_network,
 )
-from iris_server.dispatch import Served
-from iris_server.following import follow
+from iris_server.callers import Served
+from iris_server.following import event_stream
 
 SEND_SECONDS = 60.0
 _NO_REASON, _CAUTIOUSLY, _AS_BEFORE = Cancellation(), Recovery(), Retrial()
@@ -32,7 +32,7 @@ router = APIRouter(tags=["runs"])
 
 @router.post("/runs", status_code=202)
 async def start_run(served: Served, body: NewRun) -> Accepted:
-    served.require_allowed(body)
+    served.require_allowed(body.limits, model=body.model, memory_namespace=body.memory_namespace)
     return await served.start(body.as_request())
 
 
@@ -67,33 +67,33 @@ async def stream_events(
 ) -> Response:
     """Server-sent events, named by kind. It ends when the run does. Only committed events have an id."""
     has_ended = (await served.runner.get_run(run_id)).phase is RunPhase.TERMINAL
-    events = follow(served.runner, served.progress, run_id, last_event_id, waits=wait and not has_ended)
+    events = event_stream(served, run_id, last_event_id, waits=wait and not has_ended)
     return EventSourceResponse(events, send_timeout=SEND_SECONDS)
 
 
 @router.post("/runs/{run_id}/resume", status_code=202)
 async def resume_run(served: Served, run_id: Id, body: Resumption) -> Accepted:
     await served.require_own(run_id)
-    return await served.resume(run_id, body.model_copy(update={"response": served.signed(body.response)}))
+    return await served.resume(run_id, body.interaction_id, body.response)
 
 
 @router.post("/runs/{run_id}/cancel")
 async def cancel_run(served: Served, run_id: Id, body: Cancellation = _NO_REASON) -> RunResult:
-    return await served.cancel(run_id, served.signed(body))
+    return await served.cancel(run_id, body.reason, body.actor)
 
 
 @router.post("/runs/{run_id}/recover", status_code=202)
 async def recover_run(served: Served, run_id: Id, body: Recovery = _CAUTIOUSLY) -> Accepted:
     await served.require_own(run_id)
-    return await served.recover(run_id, body)
+    return await served.recover(run_id, body.on_unknown, force=body.force)
 
 
 @router.post("/runs/{run_id}/retry", status_code=202)
 async def retry_run(served: Served, run_id: Id, body: Retrial = _AS_BEFORE) -> Accepted:
     """Go on from a run that failed or ran out of budget. The answer names the new run."""
     await served.require_own(run_id)
-    served.require_allowed(body)
-    return await served.retry(run_id, body)
+    served.require_allowed(body.limits, model=body.model)
+    return await served.retry(run_id, body.limits, body.model)
 
 
 @router.get("/runs/{run_id}/explain", response_model=Explanation)

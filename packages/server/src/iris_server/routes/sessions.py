@@ -5,12 +5,11 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from iris.exceptions import IrisNotFoundError
-from iris.harness import AgentRunner, OwnerView, Run, SessionDeletion
+from iris.harness import SessionDeletion
 from iris.message import Message
+from iris_hosting.conversations import latest_runs, title_of
 from iris_server.bodies import Before, History, Id, Imported, Limit, Session
-from iris_server.dispatch import Served
-
-_TITLE_CHARS = 80
+from iris_server.callers import Served
 
 router = APIRouter(tags=["conversations"])
 
@@ -18,15 +17,12 @@ router = APIRouter(tags=["conversations"])
 @router.get("/sessions")
 async def list_sessions(served: Served, before: Before = None, limit: Limit = 50) -> list[Session]:
     """By their latest run, newest first."""
-    runner, seen, sessions = served.runner, set(), []
-    while runs := await runner.list_runs(before=before, limit=limit):
-        for run in runs:
-            if run.session_id not in seen and await _is_latest(runner, run):
-                sessions.append(await _described(runner, run))
-            if len(sessions) == limit:
-                return sessions
-            seen.add(run.session_id)
-        before = runs[-1].run_id
+    sessions = []
+    async for run in latest_runs(served.runner, before):
+        title = await title_of(served.runner, run.session_id)
+        sessions.append(Session(session_id=run.session_id, title=title, latest_run=run))
+        if len(sessions) == limit:
+            break
     return sessions
 
 
@@ -63,13 +59,3 @@ async def export_history(served: Served, session_id: Id) -> History:
 async def delete_session(served: Served, session_id: Id) -> SessionDeletion:
     """Erase it for good."""
     return await served.runner.delete_session(session_id)
-
-
-async def _is_latest(reader: AgentRunner | OwnerView, run: Run) -> bool:
-    return [one.run_id for one in await reader.list_runs(run.session_id, limit=1)] == [run.run_id]
-
-
-async def _described(reader: AgentRunner | OwnerView, run: Run) -> Session:
-    first = "".join(message.text for message in await reader.get_messages(run.session_id, limit=1))
-    title = " ".join(first[: _TITLE_CHARS * 4].split())[:_TITLE_CHARS]
-    return Session(session_id=run.session_id, title=title, latest_run=run)

@@ -6,23 +6,47 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing
 from copy import copy
-from typing import Annotated, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from fastapi import Depends, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from iris.exceptions import IrisError, IrisRunStateError
-from iris.harness import AgentRunner, AgentRunRequest, Event, OwnerView, Run, RunLimits, RunResult, RunStarted
-from iris_server.bodies import Accepted, Cancellation, Recovery, Resumption, Retrial
-from iris_server.callers import CALLER, Caller
-from iris_server.problems import Refusal
-from iris_server.progress import Fragment, Progress
+from iris.harness import (
+    AgentRunner,
+    AgentRunRequest,
+    Event,
+    OwnerView,
+    Response,
+    Run,
+    RunLimits,
+    RunPhase,
+    RunResult,
+    RunStarted,
+)
+from iris_hosting.progress import Fragment, Progress
 
 logger = logging.getLogger("iris.server")
 
 Said = TypeVar("Said", bound=BaseModel)
 WakeWorkers = Callable[[str], Awaitable[object]]
 _Items = AsyncGenerator[Event | Fragment | RunResult, None]
+
+
+class Accepted(BaseModel):
+    """It is stored, and goes on whether or not anyone follows it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    run_id: str
+    session_id: str
+
+
+class Stopping(IrisError):
+    """The host takes no more work."""
+
+
+class NotAllowed(IrisError):
+    """Only the host may ask for that, and not one of its users."""
 
 
 class Dispatch(ABC):
@@ -35,28 +59,24 @@ class Dispatch(ABC):
         self._stopping = asyncio.Event()
         self._tasks: set[asyncio.Task[Any]] = set()
 
-    def for_caller(self, caller: Caller) -> Self:
+    def for_owner(self, owner: str, actor: str | None = None) -> Self:
         """It shares this one's work, and reaches only that owner's data."""
         view = copy(self)
-        view.runner, view.progress = self._whole.for_owner(caller.owner), self.progress.of(caller.owner)
-        view.actor = caller.actor
+        view.runner, view.progress = self._whole.for_owner(owner), self.progress.of(owner)
+        view.actor = actor
         return view
 
-    def require_allowed(self, asked: AgentRunRequest | Retrial) -> None:
+    def require_allowed(self, limits: RunLimits | None, **chosen: str | None) -> None:
         """An end user may not choose what the host pays for, or another's memory."""
         if self.runner.owner is None:
             return
-        refused = [name for name in ("model", "memory_namespace") if getattr(asked, name, None)]
+        refused = [name for name, value in chosen.items() if value]
         for name, most in self._limits:
-            given = (
-                getattr(asked.limits, name)
-                if asked.limits and name in asked.limits.model_fields_set
-                else None
-            )
+            given = getattr(limits, name) if limits and name in limits.model_fields_set else None
             most = most or RunLimits.model_fields[name].default
             refused += [f"limits.{name} over {most:g}"] if given and most and given > most else []
         if refused:
-            raise Refusal(403, "not_allowed", f"Only the host may set {refused[0]}.")
+            raise NotAllowed(f"Only the host may set {refused[0]}.")
 
     def signed(self, said: Said) -> Said:
         return said.model_copy(update={"actor": self.actor}) if self.actor else said
@@ -65,20 +85,20 @@ class Dispatch(ABC):
     async def start(self, request: AgentRunRequest) -> Accepted: ...
 
     @abstractmethod
-    async def resume(self, run_id: str, answer: Resumption) -> Accepted: ...
+    async def resume(self, run_id: str, interaction_id: str, response: Response) -> Accepted: ...
 
     @abstractmethod
-    async def recover(self, run_id: str, how: Recovery) -> Accepted: ...
+    async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted: ...
 
     @abstractmethod
-    async def retry(self, run_id: str, how: Retrial) -> Accepted: ...
+    async def retry(self, run_id: str, limits: RunLimits | None, model: str | None) -> Accepted: ...
 
     @abstractmethod
     async def abandoned(self) -> list[Run]:
         """The runs whose process died, and that stay so until someone recovers them."""
 
-    async def cancel(self, run_id: str, why: Cancellation) -> RunResult:
-        result = await self.runner.cancel(run_id, reason=why.reason, actor=why.actor)
+    async def cancel(self, run_id: str, reason: str | None = None, actor: str | None = None) -> RunResult:
+        result = await self.runner.cancel(run_id, reason=reason, actor=self.actor or actor)
         self.progress.wake(run_id)
         return result
 
@@ -99,16 +119,27 @@ class Dispatch(ABC):
             await self._whole.pause_runs()
         self.progress.end()
 
+    @property
+    def is_stopping(self) -> bool:
+        return self._stopping.is_set()
+
     def require_running(self) -> None:
-        if self._stopping.is_set():
-            raise Refusal(503, "stopping", "The server is stopping.", {"Retry-After": "1"})
+        if self.is_stopping:
+            raise Stopping("The server is stopping.")
+
+    async def is_stalled(self, run: Run) -> bool:
+        """It is unfinished, waits for no answer, and nobody will take it up unasked."""
+        return False
+
+    async def latest_run(self, session_id: str) -> Run | None:
+        return next(iter(await self.runner.list_runs(session_id, limit=1)), None)
 
     async def require_own(self, run_id: str) -> None:
         """Agents may share a store. Nobody who answers here has chosen this one for another's run."""
         if (owner := (await self.runner.get_run(run_id)).agent_id) != self.agent_id:
             raise IrisRunStateError(f"Run '{run_id}' is of agent '{owner}', and this server runs another.")
 
-    def _spawn(self, work: Coroutine[Any, Any, Any]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         """In a task of its own, which no client's leaving can cancel."""
         self._tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(self._tasks.discard)
@@ -119,42 +150,44 @@ class InProcess(Dispatch):
     async def start(self, request: AgentRunRequest) -> Accepted:
         return await self._accept(self.runner.stream(request), None)
 
-    async def resume(self, run_id: str, answer: Resumption) -> Accepted:
+    async def resume(self, run_id: str, interaction_id: str, response: Response) -> Accepted:
         items = self.runner.stream_resume(
-            run_id, interaction_id=answer.interaction_id, response=answer.response
+            run_id, interaction_id=interaction_id, response=self.signed(response)
         )
         return await self._accept(items, run_id)
 
-    async def recover(self, run_id: str, how: Recovery) -> Accepted:
-        items = self.runner.stream_recover(run_id, on_unknown=how.on_unknown, force=how.force)
+    async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted:
+        items = self.runner.stream_recover(run_id, on_unknown=on_unknown, force=force)
         return await self._accept(items, run_id)
 
-    async def retry(self, run_id: str, how: Retrial) -> Accepted:
-        return await self._accept(self.runner.stream_retry(run_id, limits=how.limits, model=how.model), None)
+    async def retry(self, run_id: str, limits: RunLimits | None, model: str | None) -> Accepted:
+        return await self._accept(self.runner.stream_retry(run_id, limits=limits, model=model), None)
 
     async def abandoned(self) -> list[Run]:
-        return [run for run in await self._own_runs("active") if await self._is_abandoned(run)]
+        return [run for run in await self._own_runs("active") if await self.is_stalled(run)]
 
     async def begin(self) -> None:
         await super().begin()
         # These were paused between two steps, so there is nothing for a person to decide.
         for run in await self._own_runs("queued"):
             if (await self.runner.list_events(run.run_id, limit=1))[0].kind == "run.started":
-                own = self.for_caller(Caller(run.owner)) if run.owner else self
-                self._spawn(own.recover(run.run_id, Recovery()))
+                own = self.for_owner(run.owner) if run.owner else self
+                self.spawn(own.recover(run.run_id))
 
     async def _own_runs(self, phase: str) -> list[Run]:
         runs = await self.runner.list_runs(phase=phase, limit=10_000)
         return [run for run in runs if run.agent_id == self.agent_id]
 
-    async def _is_abandoned(self, run: Run) -> bool:
+    async def is_stalled(self, run: Run) -> bool:
+        if run.phase not in (RunPhase.ACTIVE, RunPhase.QUEUED) or self.progress.draft(run.run_id):
+            return False
         # It may have ended since it was listed.
         return not await self.runner.is_held(run.run_id) and (await self.runner.get_run(run.run_id)) == run
 
     async def _accept(self, items: _Items, run_id: str | None) -> Accepted:
         self.require_running()
         stored: asyncio.Future[Accepted] = asyncio.get_running_loop().create_future()
-        self._spawn(self._drive(items, run_id, stored))
+        self.spawn(self._drive(items, run_id, stored))
         return await asyncio.shield(stored)
 
     async def _drive(self, items: _Items, run_id: str | None, stored: asyncio.Future[Accepted]) -> None:
@@ -190,26 +223,24 @@ class ToWorkers(Dispatch):
         self.require_running()
         return await self._announce((await self.runner.enqueue(request)).run)
 
-    async def resume(self, run_id: str, answer: Resumption) -> Accepted:
+    async def resume(self, run_id: str, interaction_id: str, response: Response) -> Accepted:
         self.require_running()
         result = await self.runner.enqueue_response(
-            run_id, interaction_id=answer.interaction_id, response=answer.response
+            run_id, interaction_id=interaction_id, response=self.signed(response)
         )
         return await self._announce(result.run)
 
-    async def recover(self, run_id: str, how: Recovery) -> Accepted:
-        if how != Recovery():
+    async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted:
+        if force or on_unknown != "stop":
             raise IrisRunStateError("Workers recover runs by themselves, under their own --on-unknown.")
         return await self._announce(await self.runner.get_run(run_id))
 
-    async def retry(self, run_id: str, how: Retrial) -> Accepted:
+    async def retry(self, run_id: str, limits: RunLimits | None, model: str | None) -> Accepted:
         self.require_running()
-        return await self._announce(
-            (await self.runner.enqueue_retry(run_id, limits=how.limits, model=how.model)).run
-        )
+        return await self._announce((await self.runner.enqueue_retry(run_id, limits=limits, model=model)).run)
 
-    async def cancel(self, run_id: str, why: Cancellation) -> RunResult:
-        result = await super().cancel(run_id, why)
+    async def cancel(self, run_id: str, reason: str | None = None, actor: str | None = None) -> RunResult:
+        result = await super().cancel(run_id, reason, actor)
         await self._announce(result.run)
         return result
 
@@ -228,14 +259,6 @@ class ToWorkers(Dispatch):
             logger.warning("Run '%s' is stored, but no worker was told: %s", run.run_id, _cause(error))
         self.progress.wake(run.run_id)
         return _accepted(run)
-
-
-async def _dispatch_of(request: Request) -> Dispatch:
-    dispatch: Dispatch = request.app.state.dispatch
-    return dispatch.for_caller(caller) if (caller := request.scope.get(CALLER)) else dispatch
-
-
-Served = Annotated[Dispatch, Depends(_dispatch_of)]
 
 
 def _accepted(of: Run | Event) -> Accepted:

@@ -1,6 +1,7 @@
 """What this process knows of its runs before the store does. A follower that is slow costs it nothing."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -11,6 +12,8 @@ from iris.harness import CommandOutput, Event, ModelRetrying, ReasoningDelta, Te
 
 Fragment = TextDelta | ReasoningDelta | ModelRetrying | ToolProgress | CommandOutput
 
+_MOST_DRAFTS = 64
+
 
 @dataclass
 class Draft:
@@ -20,13 +23,32 @@ class Draft:
     fragments: list[Fragment] = field(default_factory=list)
 
 
+class Follower:
+    def __init__(self, current: Draft | None) -> None:
+        self.bell = asyncio.Event()
+        # One that lags loses the oldest, which the stored events make up for.
+        self.drafts = deque([current] if current else [], maxlen=_MOST_DRAFTS)
+        self._reading, self._read = current, 0
+
+    def take(self, before: int) -> list[Fragment]:
+        """What it has not had yet of all that was streamed before that event."""
+        taken: list[Fragment] = []
+        while self.drafts and (draft := self.drafts[0]).after < before:
+            taken += draft.fragments[self._read if draft is self._reading else 0 :]
+            self._reading, self._read = draft, len(draft.fragments)
+            if len(self.drafts) == 1:
+                break
+            self.drafts.popleft()
+        return taken
+
+
 class Progress:
     """Owners may use the same ids, so each sees only their own runs here."""
 
     def __init__(self) -> None:
         self._owner: str | None = None
         self._drafts: dict[tuple[str | None, str], Draft] = {}
-        self._followers: dict[tuple[str | None, str], set[asyncio.Event]] = {}
+        self._followers: dict[tuple[str | None, str], set[Follower]] = {}
         self.over = asyncio.Event()
 
     def of(self, owner: str) -> Self:
@@ -40,15 +62,17 @@ class Progress:
     def note(self, run_id: str, item: Event | Fragment) -> None:
         if isinstance(item, Event):
             if item.run_id == run_id:
-                self._drafts[self._owner, run_id] = Draft(item.sequence)
+                self._drafts[self._owner, run_id] = begun = Draft(item.sequence)
+                for follower in self._followers.get((self._owner, run_id), ()):
+                    follower.drafts.append(begun)
             self.wake(item.run_id)
         elif item.subagent_run_id is None and (draft := self.draft(run_id)):
             draft.fragments.append(item)
             self.wake(run_id)
 
     def wake(self, run_id: str) -> None:
-        for bell in self._followers.get((self._owner, run_id), ()):
-            bell.set()
+        for follower in self._followers.get((self._owner, run_id), ()):
+            follower.bell.set()
 
     def forget(self, run_id: str) -> None:
         self._drafts.pop((self._owner, run_id), None)
@@ -56,17 +80,17 @@ class Progress:
 
     def end(self) -> None:
         self.over.set()
-        for bells in self._followers.values():
-            for bell in bells:
-                bell.set()
+        for followers in self._followers.values():
+            for follower in followers:
+                follower.bell.set()
 
     @contextmanager
-    def bell(self, run_id: str) -> Iterator[asyncio.Event]:
-        bells = self._followers.setdefault((self._owner, run_id), set())
-        bells.add(bell := asyncio.Event())
+    def follower(self, run_id: str) -> Iterator[Follower]:
+        followers = self._followers.setdefault((self._owner, run_id), set())
+        followers.add(follower := Follower(self.draft(run_id)))
         try:
-            yield bell
+            yield follower
         finally:
-            bells.discard(bell)
-            if not bells:
+            followers.discard(follower)
+            if not followers:
                 del self._followers[self._owner, run_id]

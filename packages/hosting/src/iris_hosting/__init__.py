@@ -1,0 +1,1 @@
+"""What hosts share: dispatching a run, and following it. It knows no protocol."""

@@ -1,0 +1,1 @@
+"""AG-UI, for CopilotKit and its like. A thread is a conversation."""

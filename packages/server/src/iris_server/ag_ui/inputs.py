@@ -1,0 +1,91 @@
+"""A client's messages and tools, in Iris's terms."""
+
+from base64 import b64decode
+from collections.abc import Sequence
+from contextlib import suppress
+from hashlib import sha256
+from itertools import takewhile
+from typing import Any
+
+from ag_ui import core as ui
+
+from iris.exceptions import IrisInputError, IrisNotFoundError
+from iris.message import ImageBlock, TextBlock
+from iris_hosting.dispatch import Dispatch
+
+# How far back a message that began a run is looked for. Each look is a read of the store.
+_MOST_LOOKED_UP = 50
+
+
+def run_id_for(thread: str, message: ui.UserMessage) -> str:
+    """So the store itself says whether a message has been taken."""
+    return f"run_{sha256(ascii((thread, message.id)).encode()).hexdigest()[:24]}"
+
+
+async def new_messages(served: Dispatch, given: ui.RunAgentInput) -> list[ui.UserMessage]:
+    said = [message for message in given.messages if isinstance(message, ui.UserMessage)][-_MOST_LOOKED_UP:]
+    for at in reversed(range(len(said))):
+        with suppress(IrisNotFoundError):
+            await served.runner.get_run(run_id_for(given.thread_id, said[at]))
+            return said[at + 1 :]
+    last = takewhile(lambda message: message.role not in ("assistant", "tool"), reversed(given.messages))
+    return [message for message in last if isinstance(message, ui.UserMessage)][::-1]
+
+
+def as_input(messages: Sequence[ui.UserMessage], given: ui.RunAgentInput) -> list[TextBlock | ImageBlock]:
+    blocks = [_block(part) for message in messages for part in _parts(message.content)]
+    if given.context:
+        lines = "\n".join(f"{entry.description}: {entry.value}" for entry in given.context)
+        blocks.append(TextBlock(text=f"[What the application says of its state]\n{lines}"))
+    return blocks
+
+
+def as_history(messages: Sequence[ui.Message]) -> list[dict[str, Any]]:
+    """In OpenAI's format. A client's system messages have no say."""
+    history: list[dict[str, Any]] = []
+    for message in messages:
+        if isinstance(message, ui.UserMessage):
+            history.append({"role": "user", "content": list(map(_as_chat_part, _parts(message.content)))})
+        elif isinstance(message, ui.AssistantMessage):
+            calls = [call.model_dump() for call in message.tool_calls or ()]
+            history.append({"role": "assistant", "content": message.content, "tool_calls": calls})
+        elif isinstance(message, ui.ToolMessage):
+            history.append(
+                {"role": "tool", "content": text_of(message), "tool_call_id": message.tool_call_id}
+            )
+    return history
+
+
+def tools_of(given: ui.RunAgentInput) -> list[dict[str, Any]]:
+    stated = (tool.model_dump(include={"name", "description", "parameters"}) for tool in given.tools or ())
+    return [{key: value for key, value in tool.items() if value} for tool in stated]
+
+
+def text_of(message: ui.ToolMessage) -> str:
+    texts = (
+        part.text if part.type == "text" else f"[{part.type} left out]" for part in _parts(message.content)
+    )
+    return "\n".join(filter(None, (*texts, message.error)))
+
+
+def _parts(content: str | Sequence[Any]) -> Sequence[Any]:
+    return [ui.TextPart(text=content)] if isinstance(content, str) else content
+
+
+def _block(part: Any) -> TextBlock | ImageBlock:
+    if part.type == "text":
+        return TextBlock(text=part.text)
+    if part.type != "image" or part.source.type != "data":
+        raise IrisInputError(
+            f"A message may hold text, and images as data. This has {part.type} by {part.source.type}."
+        )
+    try:
+        return ImageBlock(data=b64decode(part.source.value))
+    except ValueError:
+        raise IrisInputError("An image's data is not base64.") from None
+
+
+def _as_chat_part(part: Any) -> dict[str, Any]:
+    if part.type == "image" and part.source.type == "data":
+        return {"type": "image_url", "image_url": f"data:;base64,{part.source.value}"}
+    return {"type": "text", "text": part.text if part.type == "text" else f"[{part.type} left out]"}
