@@ -21,6 +21,7 @@ MEMBERS = {
 }
 # The members whose libraries come only with an extra.
 EXTRA_OF = {
+    "iris-kit-acp": "acp",
     "iris-kit-local": "local",
     "iris-kit-docker": "sandbox",
     "iris-kit-embeddings": "embeddings",

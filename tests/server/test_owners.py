@@ -42,6 +42,7 @@ async def test_every_route_is_scoped(clients):
     asked = waiting["pending_interaction"]["interaction_id"]
     bodies = {
         "resume": {"interaction_id": asked, "response": {"type": "approve"}},
+        "e": {"action": "accept"},
         "import": {"messages": [{"role": "user", "content": "Bo's own."}]},
     }
     paths = (await ada.get("/openapi.json")).json()["paths"]
@@ -49,7 +50,7 @@ async def test_every_route_is_scoped(clients):
     # An import makes a conversation of that name, which is then Bo's to read.
     for method, path in sorted(routes, key=lambda route: route[1].endswith("import")):
         for run_id, session_id in (("r", "s"), (stored.run_id, stored.session_id)):
-            url = path.format(run_id=run_id, session_id=session_id, digest=digest, step=0)
+            url = path.format(run_id=run_id, session_id=session_id, digest=digest, step=0, elicitation_id="e")
             sent = {"json": bodies.get(url.rpartition("/")[2], {})} if method == "post" else {}
             assert (await stranger.request(method, url, **sent)).status_code == 401, url
             response = await bo.request(method, url, **sent)

@@ -6,7 +6,7 @@ from typing import cast
 
 import acp
 
-from iris_acp.agent import EditorAgent, OpenRunner
+from iris_acp.agent import EditorAgent, OpenRunner, Where
 from iris_hosting.turns import WhereToAnswer
 
 __all__ = ["serve_editor"]
@@ -14,7 +14,7 @@ __all__ = ["serve_editor"]
 
 async def serve_editor(
     open_runner: OpenRunner,
-    where: WhereToAnswer,
+    where: Where,
     person: str,
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,

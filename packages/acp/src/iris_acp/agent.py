@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,23 @@ from acp import schema
 
 import iris
 from iris.exceptions import IrisError, IrisInputError, IrisNotFoundError
+from iris.harness import RunResult
 from iris_acp.inputs import as_input, as_mcp_servers
 from iris_acp.listing import sessions_in
 from iris_acp.session import Session
 from iris_hosting.dispatch import Dispatch, InProcess
-from iris_hosting.turns import WhereToAnswer, new_id
+from iris_hosting.turns import new_id
 
 OpenRunner = Callable[[Path | None, Mapping[str, Any]], iris.AgentRunner]
 """Of a workspace, or the YAML's own, and more MCP servers."""
+Where = Callable[[Path, RunResult], str]
+"""Where a person can answer a run in that workspace, outside the editor."""
 
 _PREFIX = "acp"
 
 
 class EditorAgent:
-    def __init__(self, open_runner: OpenRunner, where: WhereToAnswer, person: str) -> None:
+    def __init__(self, open_runner: OpenRunner, where: Where, person: str) -> None:
         self._open_runner, self._where, self._person, self._editor = open_runner, where, person, "an editor"
         self._hosts: dict[str, tuple[iris.AgentRunner, Dispatch]] = {}
         self._sessions: dict[str, Session] = {}
@@ -91,7 +95,11 @@ class EditorAgent:
     def _session_in(self, session_id: str, cwd: str, servers: Sequence[Any] | None) -> Session:
         served = self._host(cwd, as_mcp_servers(servers or ()))
         return Session(
-            self._client, served, session_id, self._where, f"{self._person}, through {self._editor}"
+            self._client,
+            served,
+            session_id,
+            partial(self._where, Path(cwd)),
+            f"{self._person}, through {self._editor}",
         )
 
     def _host(self, cwd: str | None, servers: Mapping[str, Any]) -> Dispatch:

@@ -62,6 +62,11 @@ class Transcript:
             case harness.ToolClaimed():
                 self._live = ""
                 await self._send(schema.ToolCallProgress(tool_call_id=item.call_id, status="in_progress"))
+            case harness.CommandOutput():
+                self._live = (self._live + item.text)[-_LIVE_CHARS:]
+                await self._send(
+                    schema.ToolCallProgress(tool_call_id=item.call_id, content=[calls.literal(self._live)])
+                )
             case harness.ToolFinished():
                 await self._show_message(item.message)
                 if item.message.tool_name == "write_todos":

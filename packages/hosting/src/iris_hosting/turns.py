@@ -109,7 +109,7 @@ async def while_open(served: Dispatch, run_id: str, interaction_id: str, asking:
 
 
 async def unfinished_run(served: Dispatch, session_id: str) -> Run | None:
-    """The one that new input must wait for. One that a crash left is ended: these clients can't recover it."""
+    """The one that new input must wait for. One that a crash left is ended, as no client can recover it."""
     run = await served.latest_run(session_id)
     if run is None or run.phase is RunPhase.TERMINAL:
         return None

@@ -1,14 +1,20 @@
 """Serving one client over a pair of streams."""
 
 import asyncio
+import json
 from typing import Any, Self, cast
 
 from mcp.server.stdio import stdio_server
+from mcp.types import PARSE_ERROR
 
 import iris
 from iris_hosting.dispatch import InProcess
 from iris_hosting.turns import WhereToAnswer
 from iris_mcp_server import mcp_server
+
+_PARSE_ERROR = json.dumps(
+    {"jsonrpc": "2.0", "id": None, "error": {"code": PARSE_ERROR, "message": "Parse error"}}
+)
 
 
 async def serve_client(
@@ -31,11 +37,14 @@ class _Lines:
         return self
 
     async def __anext__(self) -> str:
-        try:
-            return (await anext(self._reader)).decode(errors="replace")
-        except ValueError:
-            # The SDK then answers that it can't be parsed.
-            return "a message over the limit"
+        while True:
+            try:
+                if line := (await anext(self._reader)).decode(errors="replace").strip():
+                    json.loads(line)
+                    return line
+            except (ValueError, RecursionError):
+                # The SDK would pass over it in silence.
+                await self.write(f"{_PARSE_ERROR}\n")
 
     async def write(self, text: str) -> None:
         self._writer.write(text.encode())

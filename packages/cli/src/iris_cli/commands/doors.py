@@ -28,11 +28,12 @@ def acp(config: ConfigPath, model: Model = None, env_file: EnvFile = None, debug
     def open_runner(folder: Path | None, servers: Mapping[str, Any]) -> "AgentRunner":
         return replace(choice, workspace=folder).build(mcp_servers=servers)
 
+    def where(folder: Path, result: "RunResult") -> str:
+        return _by_command(replace(choice, workspace=folder), result)
+
     async def serve() -> None:
         async with protocol_pipes() as pipes:
-            await serve_editor(
-                open_runner, lambda result: _by_command(choice, result), actor() or "a person", *pipes
-            )
+            await serve_editor(open_runner, where, actor() or "a person", *pipes)
 
     asyncio.run(until_terminated(serve()))
 
@@ -81,4 +82,5 @@ def _by_command(choice: "AgentChoice", result: "RunResult") -> str:
         "question": "--answer TEXT",
         "external": "--output TEXT",
     }
-    return f"in a terminal, with: {choice.command('resume', result.run.run_id, '--interaction', asked.interaction_id)} {flags[asked.kind]}"
+    command = choice.command("resume", result.run.run_id, "--interaction", asked.interaction_id)
+    return f"in a terminal, with: {command} {flags[asked.kind]}"
