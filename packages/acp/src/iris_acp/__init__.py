@@ -7,7 +7,6 @@ from typing import cast
 import acp
 
 from iris_acp.agent import EditorAgent, OpenRunner, Where
-from iris_hosting.turns import WhereToAnswer
 
 __all__ = ["serve_editor"]
 
