@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -22,7 +22,9 @@ from iris_domain.values import digest_of
 from iris_runtime.context.assembler import ContextAssembler
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.features.base import Feature, Parts
+from iris_runtime.journal.recent import RecentConversations
 from iris_runtime.journal.run_journal import Journal
+from iris_runtime.journal.writer import Publish
 from iris_runtime.model.output import OutputRule
 from iris_runtime.model.retries import ModelCaller
 from iris_runtime.runs.host import Host
@@ -124,12 +126,18 @@ class Agent(Parts):
     """Those of `evolution.tests`."""
     rebuilt: "Callable[[Mapping[Path, str | None]], AbstractAsyncContextManager[Agent]]"
     """This agent, ready for test cases, as it would be if these files had this text."""
+    recent: RecentConversations = field(default_factory=RecentConversations)
     is_rerun: bool = False
     """Calls get recorded results. See `iris_runtime.reruns`."""
 
     @property
     def family(self) -> list["Agent"]:
         return [self, *(child.agent for child in self.delegations.children.values())]
+
+    async def open_journal(self, session_id: str, run_id: str, publish: Publish) -> Journal:
+        return await Journal.open(
+            self.store, self.clock, session_id, run_id, publish, self.recent.take(session_id)
+        )
 
     def for_run(self, run: RunState | None) -> "Agent":
         models = self.with_model(run.started.model if run else None)

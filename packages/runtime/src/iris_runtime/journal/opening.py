@@ -5,17 +5,29 @@ from contextlib import suppress
 from iris_domain.errors import IrisStoreError
 from iris_domain.journal.checkpoint import from_checkpoint, to_checkpoint
 from iris_domain.journal.fold import Conversation
+from iris_domain.messages import Message
 from iris_domain.ports.store import Lease, Store
+from iris_domain.values import derive_all
 from iris_runtime.journal.reader import read_events, with_images
 
 
-async def open_conversation(store: Store, session_id: str) -> Conversation:
-    conversation = await _from_checkpoint(store, session_id) or Conversation()
+async def open_conversation(store: Store, session_id: str, kept: Conversation | None = None) -> Conversation:
+    """`kept` is an earlier fold of it, with its images, that nobody else uses."""
+    if kept is None or not await is_fold_of(store, session_id, kept):
+        kept = None
+    conversation = kept or await _from_checkpoint(store, session_id) or Conversation()
     async for event in read_events(store, session_id, conversation.version):
         conversation.apply(event)
-    for messages in (conversation.pinned, conversation.messages):
-        messages[:] = [await with_images(store, m) if m.images else m for m in messages]
+        kept = None
+    for messages in () if kept else (conversation.pinned, conversation.messages):
+        for at, lacks in enumerate(derive_all(messages, _lacks_images)):
+            if lacks:
+                messages[at] = await with_images(store, messages[at])
     return conversation
+
+
+def _lacks_images(message: Message) -> bool:
+    return not all(image.data for image in message.images)
 
 
 async def save_checkpoint(store: Store, session_id: str, committed: Conversation) -> None:

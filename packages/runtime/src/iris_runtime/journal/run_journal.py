@@ -59,8 +59,16 @@ class Journal(Writer):
         self._lease_seen_at = clock.now()
 
     @classmethod
-    async def open(cls, store: Store, clock: Clock, session_id: str, run_id: str, publish: Publish) -> Self:
-        conversation = await open_conversation(store, session_id)
+    async def open(
+        cls,
+        store: Store,
+        clock: Clock,
+        session_id: str,
+        run_id: str,
+        publish: Publish,
+        kept: Conversation | None = None,
+    ) -> Self:
+        conversation = await open_conversation(store, session_id, kept)
         if conversation.version and await is_half_copied(store, session_id):
             raise IrisConflictError(
                 f"Conversation '{session_id}' is only half copied. Copy it again, or delete it."
@@ -72,6 +80,10 @@ class Journal(Writer):
         """Don't keep it across a commit: a conflict folds the state anew."""
         assert self.conversation.run is not None
         return self.conversation.run
+
+    @property
+    def is_committed(self) -> bool:
+        return self.version == self.conversation.version
 
     def stage(self, event: Outcome | Decision, blobs: Mapping[str, bytes] | None = None) -> None:
         event = self.stamped(event, self.conversation.version + 1)

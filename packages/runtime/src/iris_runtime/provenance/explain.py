@@ -20,11 +20,9 @@ from iris_runtime.provenance.spending import model_in
 
 async def explain_run(store: Store, run_id: str) -> RunExplanation:
     past = await PastRun.load(store, run_id)
-    assert past.conversation.run is not None
     timeline: list[Event] = []
     activations, intact = [], True
-    began = past.conversation.run.started.sequence
-    for event in (e for e in past.events if e.run_id == run_id or (e.sequence > began and not e.run_id)):
+    for event in past.events:
         try:
             timeline.append(await with_content(store, event))
         except IrisStoreError:
@@ -47,7 +45,7 @@ async def explain_run(store: Store, run_id: str) -> RunExplanation:
         if not (request := await past.rebuild(step.request)) or request.digest != step.request.digest
     ]
     return RunExplanation(
-        run=past.conversation.run.summary(),
+        run=past.run.summary(),
         activations=tuple(activations),
         timeline=tuple(timeline),
         steps=tuple(_context(past, step) for step in past.steps),
@@ -63,7 +61,7 @@ async def explain_step(store: Store, run_id: str, number: int) -> StepExplanatio
         known = f"Its steps are 0 to {len(steps) - 1}." if steps else "It has none."
         raise IrisNotFoundError(f"Run '{run_id}' has no step {number}. {known}")
     step, record = steps[number], steps[number].request
-    request, applied = await past.rebuild(record), past.applied_before(step.sequence)
+    request, applied = await past.rebuild(record), await past.applied_before(step.sequence)
     window, inserted = record.window or WHOLE_HISTORY, [(i.position, i.source) for i in record.insertions]
     shown = ["history"] * len(past.history[window.start : record.end])
     sources = interleave(window, ["history"] * len(window.pinned), shown, inserted)
@@ -104,7 +102,7 @@ def _context(past: PastRun, step: Step) -> StepContext:
 
 
 async def _changes(past: PastRun, applied: StoredConfiguration) -> list[Change]:
-    previous = past.applied_before(applied.sequence)
+    previous = await past.applied_before(applied.sequence)
     if previous is None or previous.blob == applied.blob:
         return []
     return configuration_changes(await past.configuration(previous), await past.configuration(applied))

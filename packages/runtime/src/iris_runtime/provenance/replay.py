@@ -14,20 +14,21 @@ from iris_runtime.provenance.past_run import PastRun, Step
 
 
 async def replay_run(root: Agent, run_id: str) -> ReplayReport:
-    past, today = await PastRun.load(root.store, run_id), Conversation()
+    past = await PastRun.load(root.store, run_id)
+    today = await past.earlier_fold(Conversation())
     agent = await agent_of(root, run_id)
     difference, differing = None, None
-    for event in past.events:
-        if event.run_id == run_id and isinstance(event, Step):
+    for event in past.since_its_start:
+        if isinstance(event, Step):
             if difference := await _compare(agent.for_run(today.run), past, today, event):
                 differing = event
                 break
-        elif event.run_id == run_id and isinstance(event, OutputRejected):
+        elif isinstance(event, OutputRejected):
             again = reject_output(event.problem, agent.snapshot_prompts(), agent.cleaner)
             event = event.model_copy(update={"message": again.message})
         today.apply(event)
 
-    applied = past.applied_before(differing.sequence if differing else len(past.events) + 1)
+    applied = await past.applied_before(differing.sequence if differing else past.events[-1].sequence + 1)
     changes = configuration_changes(await past.configuration(applied), agent.describe()) if applied else []
     if difference is None and (report := await _first_differing_child(root, past)):
         return report.model_copy(update={"run_id": run_id, "subagent_run_id": report.run_id})
@@ -45,7 +46,6 @@ async def _first_differing_child(root: Agent, past: PastRun) -> ReplayReport | N
     for event in past.events:
         if (
             isinstance(event, SubagentStarted)
-            and event.run_id == past.run_id
             # It may never have begun, or have been deleted since.
             and await root.store.find_run(event.child_run_id)
             and not (report := await replay_run(root, event.child_run_id)).same

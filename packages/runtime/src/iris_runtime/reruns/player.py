@@ -22,7 +22,6 @@ from iris_domain.ports.store import Store
 from iris_domain.reruns import CallFate, CallMade, RunOutline
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent, Task
-from iris_runtime.journal.run_journal import Journal
 from iris_runtime.model.output_types import recorded_type
 from iris_runtime.reruns.recording import outline_of
 from iris_runtime.reruns.scratch import ScratchStore
@@ -101,9 +100,7 @@ class Player:
 
     async def play(self, started: RunStarted) -> RunOutline:
         agent = self.agent
-        self._journal = journal = await Journal.open(
-            agent.store, agent.clock, started.session_id, started.run_id, self._observe
-        )
+        self._journal = journal = await agent.open_journal(started.session_id, started.run_id, self._observe)
         kind = recorded_type(started.output_type) if started.output_type else None
         host = Host(
             self._observe,

@@ -15,6 +15,7 @@ from iris_domain.ports.model import DeltaSink
 from iris_domain.ports.store import Store
 from iris_runtime.agent import Agent
 from iris_runtime.features.base import Feature, Parts
+from iris_runtime.journal.recent import RecentConversations
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.model.retries import ModelCaller
 from iris_runtime.reruns.script import Script
@@ -46,6 +47,7 @@ def stand_in(agent: Agent, script: Script, store: Store, results: ToolMiddleware
                 is_rerun=True,
                 store=store,
                 holders=_Alone(),
+                recent=RecentConversations(max_bytes=0),
                 tracer=tracer,
                 hooks=guards,
                 middleware=(results, *agent.middleware),

@@ -15,6 +15,7 @@ from iris_domain.runs import RunPhase, RunResult, StopReason, UnknownOutcomePoli
 from iris_runtime.agent import Agent
 from iris_runtime.hooks.firing import announce_start, hooks_for
 from iris_runtime.ids import new_id
+from iris_runtime.journal.opening import save_checkpoint
 from iris_runtime.journal.reader import read_run
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.loop import run_loop
@@ -30,6 +31,9 @@ from iris_runtime.runs.fitness import (
 from iris_runtime.runs.host import Host
 from iris_runtime.runs.limits import cancelled, stop_due
 from iris_runtime.runs.watch import Interruption, watched
+
+CHECKPOINT_EVERY = 256
+"""Events. A checkpoint costs its window, so it isn't saved after each run."""
 
 
 async def has_live_holder(agent: Agent, session_id: str) -> bool:
@@ -99,6 +103,7 @@ async def activate(
 
 
 async def _hold(agent: Agent, journal: Journal, host: Host, cause: ActivationCause) -> RunResult | None:
+    began = journal.version
     try:
         if not await journal.commit():
             return None
@@ -120,4 +125,9 @@ async def _hold(agent: Agent, journal: Journal, host: Host, cause: ActivationCau
             if journal.has_lease and not host.is_displaced():
                 await end_run(agent, journal, cancelled(CancelRequested()))
         raise
-    return journal.run.result()
+    result = journal.run.result()
+    if journal.is_committed:
+        if began // CHECKPOINT_EVERY < journal.version // CHECKPOINT_EVERY and not agent.is_rerun:
+            await save_checkpoint(agent.store, journal.session_id, journal.conversation)
+        agent.recent.keep(journal.session_id, journal.conversation)
+    return result

@@ -31,7 +31,7 @@ async def advance_session(
     # Whoever took the conversation goes on with it.
     with suppress(IrisConflictError):
         while not host.is_pausing():
-            journal = await Journal.open(agent.store, agent.clock, session_id, "", host.publish)
+            journal = await agent.open_journal(session_id, "", host.publish)
             if (run := await _due_run(agent, session_id, journal.conversation)) is None:
                 break
             journal.run_id = run.run_id

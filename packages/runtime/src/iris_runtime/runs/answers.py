@@ -59,7 +59,7 @@ async def _check_edit(
         if child := agent.delegations.children.get(entry.child.selector):
             await child.find_tools()
             ids = (entry.child.child_session_id, entry.child.child_run_id)
-            own = await Journal.open(agent.store, agent.clock, *ids, journal.publish)
+            own = await agent.open_journal(*ids, journal.publish)
             if its_own := own.run.pending.get(asked.interaction_id):
                 await _check_edit(child.agent, own, its_own, edited, deps)
     elif any(tool.name == asked.tool_name for tool in agent.toolbox.definitions):

@@ -21,7 +21,7 @@ _OUT_OF_TIME = (StopReason.INTERACTION_EXPIRED, StopReason.DEADLINE_EXCEEDED)
 async def open_run(agent: Agent, run_id: str, host: Host) -> tuple[Journal, RunState]:
     """The run can be activated only if it has begun and is unfinished, and so is the journal's latest."""
     row = await require_run(agent.store, run_id)
-    journal = await Journal.open(agent.store, agent.clock, row.session_id, run_id, host.publish)
+    journal = await agent.open_journal(row.session_id, run_id, host.publish)
     latest = journal.conversation.run
     if queued := journal.conversation.queued.get(run_id):
         return journal, RunState.of(queued)

@@ -144,7 +144,7 @@ async def _open_for_input(
     agent: Agent, request: AgentRunRequest, given: RunQueued, host: Host, supplied: NextInput | None
 ) -> Journal | RunResult:
     """A result, if the run exists already."""
-    journal = await Journal.open(agent.store, agent.clock, given.session_id, given.run_id, host.publish)
+    journal = await agent.open_journal(given.session_id, given.run_id, host.publish)
     if request.run_id and (row := await agent.store.find_run(given.run_id)):
         return await _repeated(agent, row, request, given)
     if (latest := journal.conversation.run) and latest.started.parent_run_id:

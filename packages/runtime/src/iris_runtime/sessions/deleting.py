@@ -70,6 +70,7 @@ async def _erase(agent: Agent, session_id: str) -> SessionDeletion | None:
             runs, forks = runs + erased.runs, [*forks, *erased.remaining_forks]
     # Even with no records: an earlier deletion may have been cut short before its files were scrubbed.
     await agent.store.delete_session(session_id)
+    agent.recent.take(session_id)
     return (
         SessionDeletion(
             session_id=session_id,

@@ -5,6 +5,7 @@ from iris_domain.journal.events import (
     ForkCreated,
     HistoryCopied,
 )
+from iris_domain.journal.fold import Conversation
 from iris_domain.messages import blobs_of
 from iris_runtime.agent import Agent
 from iris_runtime.ids import new_id
@@ -16,10 +17,13 @@ from iris_runtime.provenance.past_run import PastRun
 async def fork_run(agent: Agent, run_id: str) -> str:
     """The fork has the messages, and knows which files were read. Approvals are not carried over."""
     past = await PastRun.load(agent.store, run_id)
-    source = past.conversation
-    if source.run is None or not source.run.finished:
+    if not past.run.finished:
         raise IrisRunStateError(f"Run '{run_id}' has not finished, so it can't be forked.")
-    fork_id, ancestors = new_id("ses"), (*source.ancestors, source.run.started.session_id)
+    source = await past.earlier_fold(Conversation(earlier=[]))
+    for event in past.since_its_start:
+        source.apply(event)
+    history = [*(source.earlier or ()), *source.messages]
+    fork_id, ancestors = new_id("ses"), (*source.ancestors, past.run.started.session_id)
     # The ancestors are told first. A crash can then leave a note with no fork, but no fork without a note.
     for ancestor in ancestors:
         if await agent.store.read(ancestor, limit=1):
@@ -27,7 +31,7 @@ async def fork_run(agent: Agent, run_id: str) -> str:
     copy = HistoryCopied(
         source_run_id=run_id,
         ancestors=ancestors,
-        messages=tuple(past.history),
+        messages=tuple(history),
         window=source.window,
         summary=source.summary,
         measured=source.measured,
@@ -36,7 +40,7 @@ async def fork_run(agent: Agent, run_id: str) -> str:
         owner=source.owner,
     )
     # The fork uses them too, so they outlive the deletion of its source.
-    blobs = {key: await require_blob(agent.store, key) for m in past.history for key in blobs_of(m)}
+    blobs = {key: await require_blob(agent.store, key) for m in history for key in blobs_of(m)}
     await agent.writer(fork_id, 0).write_beside(copy, blobs)
     if source.window.start:
         await save_checkpoint(agent.store, fork_id, await open_conversation(agent.store, fork_id))
