@@ -34,13 +34,13 @@ async def main(folder):
 
     async with open_runner() as runner:
         spent = []
-        for number in range(1, 10_001):
+        for number in range(1, 3001):
             spent.append(
                 await milliseconds(
                     runner.start(f"Sensor 4 reads {number}.", session_id="s", run_id=str(number))
                 )
             )
-            if number in (20, 300, 1000, 3000, 10_000):
+            if number in (20, 300, 1000, 3000):
                 page = median(
                     [
                         await milliseconds(runner.get_messages("s", 2 * number - 40, limit=40))

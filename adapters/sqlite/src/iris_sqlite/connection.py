@@ -1,5 +1,6 @@
 """Opening the file, and putting SQLite's failures into words."""
 
+import os
 import sqlite3
 import time
 from pathlib import Path
@@ -27,12 +28,15 @@ class Database:
         guard.enter(path)
         db = None
         try:
-            db = sqlite3.connect(path, timeout=busy_seconds, isolation_level=None)
+            may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
+            address = path.as_uri() + ("" if may_write else _read_only_options(path))
+            db = sqlite3.connect(address, timeout=busy_seconds, isolation_level=None, uri=True)
             stored_version(db, str(path), schema)
-            _use_write_ahead_log(db, busy_seconds)
-            for pragma in _PRAGMAS:
-                db.execute(f"PRAGMA {pragma}")
-            migrate(db, str(path), schema)
+            if may_write:
+                _use_write_ahead_log(db, busy_seconds)
+                for pragma in _PRAGMAS:
+                    db.execute(f"PRAGMA {pragma}")
+                migrate(db, str(path), schema)
             guard.hold_locks(path)
         except BaseException:
             guard.leave(path, db)
@@ -65,6 +69,11 @@ class Database:
             return None
 
 
+def _read_only_options(path: Path) -> str:
+    """With no log there is no writer. If one comes, its log shows, and `Database.check` refuses to go on."""
+    return "?mode=ro" if Path(f"{path}-wal").exists() else "?mode=ro&immutable=1"
+
+
 def connect_to_nothing(schema: Schema) -> sqlite3.Connection:
     """An empty database, so that reading a store that doesn't exist yet creates no file."""
     db = sqlite3.connect(":memory:", isolation_level=None)
@@ -95,6 +104,8 @@ def store_error(error: Exception, path: Path, busy_seconds: float) -> IrisStoreE
             problem = f"stayed locked by another process for {busy_seconds:g} s."
         case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
             problem = f"is damaged, or is not a database ({error}). It was left as it is."
+        case sqlite3.SQLITE_READONLY:
+            problem = "is read-only, or its folder is."
         case sqlite3.SQLITE_FULL:
             problem = "can't be written, because the disk is full."
         case _:

@@ -1,11 +1,17 @@
 """What the journal's store and the memory's have in common."""
 
+import asyncio
 import os
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from typing import TypeVar
 
+from iris_disk.claiming import claim_database
+from iris_domain.errors import IrisStoreError
 from iris_domain.ports.store import StorageInfo
 from iris_domain.values import digest_of
+from iris_sqlite.connection import Database
 from iris_sqlite.schema import Schema
 from iris_sqlite.worker import Operation, Worker
 
@@ -30,6 +36,25 @@ class DatabaseFile:
         worker, self._worker = self._worker, None
         if worker:
             await worker.leave()
+
+    async def back_up(self, target: Path) -> bool:
+        """Copy it as it is at one instant, while others go on writing. False if there is nothing yet."""
+        if exists := self._path.exists():
+            await asyncio.to_thread(self._copy_to, target)
+        return exists
+
+    def _copy_to(self, target: Path) -> None:
+        try:
+            claim_database(target)
+            with (
+                closing(Database(self._path, self._schema, self._busy_seconds)) as source,
+                os.fdopen(os.open(target, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as copy,
+            ):
+                source.check().execute("VACUUM INTO ?", (os.fspath(target),))
+                os.fsync(copy.fileno())
+        except (sqlite3.Error, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise IrisStoreError(f"{self._path} can't be copied to {target}: {cause}.") from None
 
     async def _run(self, operation: Operation[T], *, writes: bool = False) -> T:
         self._worker = self._worker or Worker.join(self._path, self._schema, self._busy_seconds)

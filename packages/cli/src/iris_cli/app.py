@@ -55,6 +55,7 @@ _add(
     ending.cancel,
     ending.delete,
     copying.copy,
+    copying.backup,
     histories.import_,
     histories.export,
     running.transcribe,

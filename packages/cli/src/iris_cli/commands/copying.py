@@ -1,4 +1,4 @@
-"""`iris copy`."""
+"""`iris copy` and `iris backup`."""
 
 import re
 from contextlib import AsyncExitStack
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from iris_cli.exits import Status
-from iris_cli.options import AsJson, Debug, EnvFile
+from iris_cli.options import AsJson, ConfigPath, Debug, EnvFile
 from iris_cli.terminal import answer, answer_json, count, say
 
 if TYPE_CHECKING:
@@ -49,6 +49,24 @@ def copy(
             say(f"Skipped {noun} '{skipped.id}'. {skipped.message}", "yellow")
     if any(tally and tally.skipped for tally in tallies.values()):
         raise typer.Exit(Status.WRONG_STATE)
+
+
+def backup(
+    config: ConfigPath,
+    target: Annotated[Path, typer.Argument(help="A new folder.", show_default=False)],
+    env_file: EnvFile = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """Make a consistent copy of the store and of memory, even while they are in use."""
+    from iris_cli.opening import AgentChoice, within
+
+    runner = AgentChoice(config, env_file).open_stored(memory_will_do=True)
+    files = list(map(str, within(runner, lambda opened: opened.back_up(target))))
+    if as_json:
+        answer_json({"files": files})
+    else:
+        answer("\n".join(files))
 
 
 async def _copy(

@@ -1,8 +1,10 @@
 """What a runner can be asked to do."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from dependency_injector import containers
@@ -308,6 +310,12 @@ class RunnerCalls(RunReader):
     async def delete_session(self, session_id: str) -> SessionDeletion:
         """Erase a conversation for good, and say what was made from it and remains."""
         return await delete_session(self._agent, check_id("session_id", session_id))
+
+    async def back_up(self, target: str | os.PathLike[str]) -> list[Path]:
+        """Copy the SQLite store and memory into a new folder, while runs go on. Returns the files."""
+        from iris.harness._backups import back_up
+
+        return await back_up(self._agent, target)
 
     @property
     def asr(self) -> ASR | None:
