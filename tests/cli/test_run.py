@@ -170,7 +170,7 @@ def test_nothing_unused_is_imported(agents, command):
     variables = environment(PYTHONPROFILEIMPORTTIME="1")
     done = subprocess.run([*IRIS, *arguments], env=variables, capture_output=True, text=True)
     imported = set(re.findall(r"^import time:.*\| +(\w+)", done.stderr, re.MULTILINE))
-    used = {"iris_cli"}
+    used = {"iris_cli", "iris_hosting"}
     if command == "run":
         used |= {
             f"iris_{name}"
