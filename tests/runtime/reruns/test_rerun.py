@@ -330,3 +330,8 @@ def test_the_command_reports_and_exits_by_the_verdicts(agents, shop):
     [report] = json.loads(done.stdout)["runs"]
     assert (done.returncode, report["run_id"], report["after"]["text"]) == (0, "b", "Same.")
     assert agents.server.requests[-1]["model"] == "other"
+
+
+async def test_a_run_that_failed_is_not_the_same_as_a_model_that_is_down(agents):
+    await agents.runner(model_client=ScriptedModel(IrisModelError("Refused."))).start("Go.", run_id="r")
+    assert (await rerun(agents, IrisModelError("Down.")))[0].verdict == "failed"

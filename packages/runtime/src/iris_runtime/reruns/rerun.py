@@ -30,7 +30,8 @@ async def rerun(root: Agent, run_id: str, model: str | None, rules: Rules) -> Re
         after = RunOutline(
             error=RunError(code="rerun_failed", message=agent.cleaner.text(describe_exception(error)))
         )
-    has_ended = after.stop_reason in (StopReason.COMPLETED, before.stop_reason)
+    # Two failures show no sameness: the model may just be down.
+    has_ended = after.stop_reason in {StopReason.COMPLETED, before.stop_reason} - {StopReason.FAILED}
     recorded = list(recording.script.all_calls())
     difference = next(_differences(agent, recorded, player.calls, has_ended), None)
     if difference:
