@@ -10,8 +10,9 @@ import yaml
 from PIL import Image
 
 from iris import IrisConfigError
-from iris.exceptions import IrisInputError
+from iris.exceptions import IrisInputError, IrisModelError, IrisRunStateError
 from iris.harness import Approve, Reject
+from iris.hooks import Hook
 from iris.message import ImageBlock, TextBlock
 from iris.templates import scaffold_template
 from iris.testing import ScriptedModel, call, check_case, load_cases, run_cases, save_case
@@ -195,6 +196,38 @@ async def test_a_saved_run_passes_live_and_offline_without_its_database(agents):
     assert load_cases(files[0])[0].declared.turns[0].calls[0].arguments["content"] == "As it was.\n1e3\x85"
     live.scripts["clerk"] = ["I won't."]
     assert "refund" in (await run(agents, files[0], model=live)).failures[0].expected
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [call("edit_file", file_path="not-there", old_string="a", new_string="b")],
+        [call("write_file", file_path="a", content=text) for text in ("bad\n", "good\n")],
+        [call("write_todos", todos=[{"text": "Pay", "status": "pending"}]), "Later.", STEPS[0]],
+    ],
+    ids=["failed before its approval", "refused and then allowed", "reminded"],
+)
+async def test_a_saved_run_passes_on_the_same_agent(agents, shop, steps):
+    def guard(given):
+        assert "bad" not in str(given.arguments)
+
+    shop(todo={"enabled": True})
+    hooks = [Hook(name="guard", event="tool.before", handler=guard)]
+    runner = agents.runner(model_client=ScriptedModel(*[*steps, "Done."] * 2), hooks=hooks)
+    result = await runner.start("Go.", run_id="r")
+    while result.pending_interaction:
+        result = await answer(runner, result, Approve())
+    cases = load_cases(await save_case(runner, "r", agents.folder / "cases"))
+    for offline in (True, False):
+        assert [one.failures async for one in run_cases(runner, cases, offline=offline)] == [()]
+
+
+async def test_a_run_without_an_answer_is_not_saved(agents):
+    await (runner := agents.runner(model_client=ScriptedModel(IrisModelError("No.")))).start(
+        "Go.", run_id="r"
+    )
+    with pytest.raises(IrisRunStateError, match="no answer"):
+        await save_case(runner, "r", agents.folder / "cases")
 
 
 async def test_a_saved_case_holds_no_secret(agents):

@@ -89,6 +89,8 @@ class Turn(Section):
     images: tuple[PathText, ...] = ()
     context: dict[Annotated[Text, Field(max_length=200)], Text] | None = None
     """In place of what the host's context source gives."""
+    reminders: dict[Annotated[Text, Field(max_length=200)], Text] = Field(default_factory=dict)
+    """What the model is told, once, when it first answers."""
     calls: tuple[CaseCall, ...] = ()
     answer: JsonValue = None
     """The model's, offline."""

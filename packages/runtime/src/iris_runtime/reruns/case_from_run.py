@@ -8,6 +8,7 @@ from iris_domain.journal.fold import Conversation
 from iris_domain.messages import Message, TextBlock
 from iris_domain.ports.store import Store
 from iris_domain.reruns import CallFate, CallMade
+from iris_domain.runs import StopReason
 from iris_domain.values import digest_of
 from iris_runtime.agent import Agent
 from iris_runtime.journal.opening import open_conversation
@@ -15,7 +16,7 @@ from iris_runtime.journal.reader import with_images
 from iris_runtime.reruns.recording import Recording, read_recording, require_finished
 from iris_runtime.reruns.rerun import was_forbidden
 from iris_runtime.reruns.scratch import ScratchStore
-from iris_runtime.reruns.script import Script, ScriptedCall
+from iris_runtime.reruns.script import Script, ScriptedCall, is_within
 from iris_runtime.sessions.exporting import exported_message
 from iris_runtime.tools.builtin import BuiltinSource
 
@@ -37,6 +38,8 @@ async def case_from_run(agent: Agent, run_id: str) -> CaseData:
     started, script = recording.run.started, recording.script
     if started.parent_run_id:
         raise IrisRunStateError(f"Run '{run_id}' is a subagent's. Make a case of '{started.parent_run_id}'.")
+    if (ending := recording.outline.stop_reason) is not StopReason.COMPLETED:
+        raise IrisRunStateError(f"Run '{run_id}' gave no answer ({ending}), so its case could never pass.")
     then = cast(Store, ScratchStore(agent.store, started.sequence - 1))
     conversation, images = await open_conversation(then, started.session_id), dict[str, bytes]()
     inputs = (started.message, *(message for _, message in script.steering))
@@ -48,6 +51,7 @@ async def case_from_run(agent: Agent, run_id: str) -> CaseData:
         input="\n\n".join(message.text for message in said),
         images=_keep([image.data for message in said for image in message.images], images),
         context=_stated(**context),
+        reminders=dict(script.reminders),
         calls=list(_calls(agent, script, images)),
         answer=script.answer,
         expect=_expectations(agent, recording, has_grants=bool(conversation.grants)),
@@ -101,20 +105,39 @@ def _expectations(agent: Agent, recording: Recording, *, has_grants: bool) -> di
     expect = _stated(
         calls=list(map(_pattern, wanted)),
         never=[] if calls else ["*"],
-        refused=[_pattern(call.made) for call in calls if was_forbidden(agent, call.made)],
+        refused=list(_refusals(agent, [call.made for call in calls])),
     )
     # An `always` answers for later calls, and a case has none.
-    if calls and not (has_grants or any(getattr(one, "always", False) for one in run.responses.values())):
+    has_grants = has_grants or any(getattr(one, "always", False) for one in run.responses.values())
+    if calls and not (has_grants or any(_may_ask_in_a_case(agent, call.made) for call in calls)):
         expect["approvals"] = [call.made.tool for call in calls if call.made.asked_approval]
     if isinstance(output := recording.outline.output, dict):
         expect |= _stated(output={key: value for key, value in output.items() if not _is_prose(value, " ")})
     return expect | {"max_steps": run.steps + _SPARE_STEPS}
 
 
+def _may_ask_in_a_case(agent: Agent, call: CallMade) -> bool:
+    """It failed before anyone was asked, perhaps on the state of a file, which a case doesn't look at."""
+    return call.fate is CallFate.REFUSED and not (call.asked_approval or was_forbidden(agent, call))
+
+
+def _refusals(agent: Agent, calls: Sequence[CallMade]) -> Iterator[Any]:
+    """Each as the loosest pattern that takes in no call that was allowed."""
+    for call in (call for call in calls if was_forbidden(agent, call) and isinstance(call.arguments, dict)):
+        allowed = [one.arguments for one in calls if one.tool == call.tool and not was_forbidden(agent, one)]
+        if not any(is_within(_exact_arguments(call), other) for other in allowed):
+            yield _pattern(call)
+        elif not any(is_within(call.arguments, other) for other in allowed):
+            yield {"tool": call.tool, "arguments": call.arguments}
+
+
 def _pattern(call: CallMade) -> Any:
+    return {"tool": call.tool, "arguments": exact} if (exact := _exact_arguments(call)) else call.tool
+
+
+def _exact_arguments(call: CallMade) -> dict[str, Any]:
     given, free = call.arguments if isinstance(call.arguments, dict) else {}, _free_arguments(call)
-    exact = {key: value for key, value in given.items() if key not in free}
-    return {"tool": call.tool, "arguments": exact} if exact else call.tool
+    return {key: value for key, value in given.items() if key not in free}
 
 
 def _free_arguments(call: CallMade) -> list[str]:

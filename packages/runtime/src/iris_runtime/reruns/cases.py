@@ -39,6 +39,7 @@ async def run_case(agent: Agent, case: Case, rules: Rules, judged_by: str | None
     turns, found, is_inconclusive = list[RunOutline](), list[Miss](), False
     for index, turn in enumerate(case.declared.turns):
         script = _script(case, turn.calls, turn.answer)
+        script.reminders = turn.reminders
         if turn.context is not None:
             script.context = [[ContextContribution(key=key, text=text) for key, text in turn.context.items()]]
         player = Player(agent, script, rules, store)
