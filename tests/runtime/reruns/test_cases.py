@@ -245,6 +245,23 @@ async def test_a_saved_case_holds_no_secret(agents):
         assert (await run(agents, path, offline=True)).passed
 
 
+async def test_keys_settings_and_edits_are_masked_and_a_live_model_need_not_repeat_the_mask(agents):
+    key = "b3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAAB"
+    held = f"-----BEGIN PRIVATE KEY-----\n{key}\n-----END PRIVATE KEY-----\nDB_PASSWORD=horsestaple\n"
+    (agents.workspace / "notes").write_text(f"{held}API_KEY=$FROM_ELSEWHERE\n")
+    steps = [
+        call("read_file", file_path="notes"),
+        call("write_file", file_path=".env", content="A=b"),
+        "Done.",
+    ]
+    runner = agents.runner(model_client=ScriptedModel(*steps))
+    edit = Approve(arguments={"file_path": ".env", "content": "A=by-a-person"})
+    await answer(runner, await runner.start("Go.", run_id="r"), edit)
+    path = await save_case(runner, "r", agents.folder / "cases")
+    found = [one for one in (key, "horsestaple", "by-a-person", "$FROM_ELSEWHERE") if one in path.read_text()]
+    assert found == ["$FROM_ELSEWHERE"] and (await run(agents, path, *steps)).failures == ()
+
+
 def test_the_command_repeats_reports_and_writes_junit(agents, write):
     path, folder, report = agents.path, agents.folder / "cases", agents.folder / "out" / "junit.xml"
     folder.mkdir()

@@ -43,10 +43,12 @@ _IN_TEXT = re.compile(
     rf"""(?<![\w-])(?P<token>{_VENDOR_PREFIX}[\w-]{{16,}} | AKIA[A-Z0-9]{{16}}
         | eyJ[\w-]{{8,}}+\.[\w-]++\.[\w-]++)
     | ://[^/\s@:]*+:(?P<password>[^/\s@]++)@
+    | BEGIN\ (?:[A-Z]++\ )?PRIVATE\ KEY(?:\ BLOCK)?-----\s*+(?P<key>(?:(?!\s?-----END)[^"']){{40,}}+)
     | (?<![\w-])(?=(?P<name>[A-Za-z_][\w-]{{0,60}}+)["']?[ \t]*+[=:][ \t]*+(?:Bearer\ |Basic\ )?
         (?: "(?P<quoted>[^"\n]{{8,4000}}+)" | '?(?P<bare>[^\s"',;&()]{{8,4000}}+)(?!\() ))""",
     re.VERBOSE,
 )
+_VARIABLE_SET = re.compile(r"[A-Z_0-9]++=(?!'?[$<]|os\.|process\.)")
 _LONG_RUN = re.compile("[A-Za-z0-9]{16,}")
 _DIGITS_THEN_LETTER = re.compile("[0-9][A-Za-z]")
 
@@ -113,7 +115,9 @@ def credentials_in(text: str) -> Iterator[str]:
     for found in _IN_TEXT.finditer(text):
         value = found["quoted"] or found["bare"]
         if value is None:
-            yield found["token"] or found["password"]
+            yield found["token"] or found["password"] or found["key"]
         # In source code, a bare word after `token =` is a variable.
-        elif sign_of(found["name"]) is NameSign.CREDENTIAL and (found["quoted"] or re.search("[0-9]", value)):
+        elif sign_of(found["name"]) is NameSign.CREDENTIAL and (
+            found["quoted"] or re.search("[0-9]", value) or _VARIABLE_SET.match(text, found.start("name"))
+        ):
             yield value

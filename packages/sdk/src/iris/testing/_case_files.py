@@ -31,6 +31,7 @@ async def save_case(runner: Runner, run_id: str, path: str | os.PathLike[str]) -
     declared, images = await case_from_run(agent, check_id("run_id", run_id))
     secrets = {*agent.cleaner.secrets, *_take_out_secret_files(declared), *_credentials(declared)}
     declared = Cleaner(secrets).value(declared)
+    _ignore_masked_arguments(declared["turns"][0])
     data = yaml.dump(declared, Dumper=_Readable, allow_unicode=True, sort_keys=False, width=110).encode()
     if len(data) > MAX_DOCUMENT_BYTES:
         raise IrisInputError(f"Run '{run_id}' would make a case of over 1 MiB. Choose a shorter one.")
@@ -62,7 +63,11 @@ def _take_out_secret_files(declared: dict[str, Any]) -> Iterator[str]:
     for holder in _mappings(declared):
         arguments, texts = holder.get("arguments"), list[tuple[dict[str, Any], str]]()
         if "tool" in holder and isinstance(arguments, dict) and _is_secret(arguments.get("file_path")):
-            texts = [(holder, "result"), *((arguments, key) for key in arguments if key != "file_path")]
+            versions = (arguments, holder.get("edit", {}))
+            texts = [
+                (holder, "result"),
+                *((one, key) for one in versions for key in one if key != "file_path"),
+            ]
         elif "function" in holder and (named := _FILE_PATH.search(str(holder["function"].get("arguments")))):
             if _is_secret(named[1]):
                 secret_calls.add(holder["id"])
@@ -73,6 +78,23 @@ def _take_out_secret_files(declared: dict[str, Any]) -> Iterator[str]:
             if isinstance(text := mapping.get(key), str):
                 yield from _SETTING.findall(text)
                 mapping[key] = MASK
+
+
+def _ignore_masked_arguments(turn: dict[str, Any]) -> None:
+    """A live model doesn't write the mask."""
+
+    def masked(values: dict[str, Any]) -> list[str]:
+        return [key for key, value in values.items() if MASK in str(value)]
+
+    calls, expect = list(turn.get("calls", ())), turn["expect"]
+    for call in calls:
+        calls += call.get("calls", ())
+        if keys := masked(call.get("arguments", {})):
+            call["ignore"] = list(dict.fromkeys([*call.get("ignore", ()), *keys]))
+    wanted = [pattern["arguments"] for pattern in expect.get("calls", ()) if isinstance(pattern, dict)]
+    for values in (*wanted, expect.get("output", {})):
+        for key in masked(values):
+            del values[key]
 
 
 def _is_secret(file_path: object) -> bool:
