@@ -147,6 +147,11 @@ async def test_offline_it_tests_permissions_guards_and_schemas(agents, shop, wri
         ("turns:\n- expect: {contains: x}\n", r":2: turns.0: needs an input"),
         ("turns:\n- images: [a.png]\n  expect: {contains: x}\n", r":2: turns.0.images.0: can't be read"),
         ("turns:\n- input: Go.\n  expect:\n    never: [refnud]\n", r":4: turns.0.expect.never.0: .*refund"),
+        ("turns:\n- {input: a, answer: b, expect: {never: [file.write]}}\n", "no tool 'file.write'"),
+        (
+            "turns:\n- {input: a, answer: b, expect: {never: [{tool: refund, arguments: {usd: 5}}]}}\n",
+            r"never.0.arguments.usd: .*dollars",
+        ),
         ("turns:\n- input: Go.\n  expect: {contains: x}\n", r":2: turns.0: needs an answer"),
         (
             "turns:\n- {input: Go., answer: x, expect: {rubric: Good.}}\n",

@@ -1,6 +1,6 @@
 """Running a test case."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from pydantic import JsonValue
 
@@ -78,23 +78,33 @@ def require_usable(agent: Agent, cases: Sequence[Case], *, offline: bool) -> Non
 
 
 def _problems(agent: Agent, case: Case, *, offline: bool) -> Iterator[ConfigProblem]:
-    names = {tool.name for one in agent.family for tool in one.toolbox.definitions}
-    names |= {tool.name for tool in case.declared.external_tools}
+    schemas = {tool.name: tool.parameters for one in agent.family for tool in one.toolbox.definitions}
+    schemas |= {tool.name: tool.parameters for tool in case.declared.external_tools}
     for index, turn in enumerate(case.declared.turns):
         if offline and turn.answer in (None, ""):
             yield case.keys.problem(f"turns.{index}", "needs an answer to be run offline")
         for key, patterns in (("never", turn.expect.never), ("refused", turn.expect.refused)):
             # A slip in one of these would pass for ever.
             for at, pattern in enumerate(patterns):
-                if not (pattern.tool in names or "*" in pattern.tool) and (
-                    meant := nearest(pattern.tool, names)
-                ):
+                place = f"turns.{index}.expect.{key}.{at}"
+                if not (pattern.tool in schemas or "*" in pattern.tool):
                     message = (
                         f"the agent has no tool '{pattern.tool}'. If that is meant, write '{pattern.tool}*'"
                     )
-                    yield case.keys.problem(f"turns.{index}.expect.{key}.{at}", message, meant)
+                    yield case.keys.problem(place, message, nearest(pattern.tool, schemas))
+                # A saved refusal has whatever arguments the model gave.
+                elif key == "never" and (known := _only_arguments(schemas.get(pattern.tool, {}))):
+                    for name in (name for name in pattern.arguments if name not in known):
+                        message = f"{pattern.tool} has no such argument. It has: {', '.join(known)}"
+                        yield case.keys.problem(f"{place}.arguments.{name}", message)
     if offline and {key for turn in case.declared.turns for key in turn.expect.stated} <= {*NEED_A_MODEL}:
         yield case.keys.problem("turns", "expects nothing that can be checked offline")
+
+
+def _only_arguments(schema: Mapping[str, JsonValue]) -> list[str]:
+    """Empty if it takes any."""
+    named = schema.get("properties")
+    return list(named) if isinstance(named, dict) and not schema.get("additionalProperties") else []
 
 
 async def _begin(agent: Agent, case: Case, index: int) -> RunStarted:
