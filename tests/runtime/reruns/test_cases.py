@@ -75,6 +75,17 @@ async def test_each_expectation_can_pass_and_fail(agents, shop, write, key, met,
     assert not (agents.workspace / "effects").read_text() and not agents.database.exists()
 
 
+async def test_numbers_and_booleans_mean_what_a_person_meant(agents):
+    (path := agents.folder / "case.yaml").write_text(
+        "turns:\n- input: Go.\n  answer: 3.50\n  expect: {contains: 3.50}\n  calls:\n"
+        "  - {tool: refund, arguments: {dollars: 500}, reject: false, result: 1.10}\n"
+        "  - {tool: refund, arguments: {dollars: 600}, reject: true}\n"
+    )
+    result = await run(agents, path, offline=True)
+    assert result.passed and [one.fate for one in result.turns[0].calls] == ["ran", "rejected"]
+    assert (await run(agents, path, STEPS[2], last_result)).turns[0].text == "1.10"
+
+
 async def test_order_counts_only_if_it_is_asked_for(agents, write):
     for calls, passes in ((["find", "refund"], True), (["refund", "find"], False)):
         path = write({"input": "Go.", "calls": CALLS, "expect": {"calls": calls, "in_order": True}})

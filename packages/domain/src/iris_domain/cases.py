@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Discriminator, Field, JsonValue, Tag, model_validator
+from pydantic import AfterValidator, BeforeValidator, Discriminator, Field, JsonValue, Tag, model_validator
 
 from iris_domain.config.fields import PathText, PositiveCount, PositiveNumber, Section, Text, rule_error
 from iris_domain.config.source import KeyLines
@@ -26,6 +26,15 @@ _OneOrMore = Annotated[
     Annotated[Text, Tag("<one>")] | Annotated[tuple[Text, ...], Tag("<more>")],
     Discriminator(lambda given: "<more>" if isinstance(given, list | tuple) else "<one>"),
 ]
+# A scalar is text, so that `3.50` stays as it was typed.
+_TextOrJson = Annotated[
+    Annotated[str, Tag("<text>")] | Annotated[JsonValue, Tag("<json>")],
+    Discriminator(lambda given: "<json>" if given is None or isinstance(given, dict | list) else "<text>"),
+]
+
+
+def _as_reason(given: object) -> object:
+    return ("No." if given else None) if isinstance(given, bool) else given
 
 
 class CallPattern(Section):
@@ -69,9 +78,9 @@ class CaseCall(Section):
     """The arguments that a live model may word differently."""
     together: bool = False
     """It is in the same reply as the call before it."""
-    reject: Text | None = None
+    reject: Annotated[Text | None, BeforeValidator(_as_reason)] = None
     edit: dict[str, JsonValue] | None = None
-    result: JsonValue = None
+    result: _TextOrJson = None
     is_error: bool = False
     images: tuple[PathText, ...] = ()
     calls: "tuple[CaseCall, ...] | None" = None
@@ -92,7 +101,7 @@ class Turn(Section):
     reminders: dict[Annotated[Text, Field(max_length=200)], Text] = Field(default_factory=dict)
     """What the model is told, once, when it first answers."""
     calls: tuple[CaseCall, ...] = ()
-    answer: JsonValue = None
+    answer: _TextOrJson = None
     """The model's, offline."""
     expect: Expectations = Field(default_factory=Expectations)
 
