@@ -182,6 +182,15 @@ async def test_a_wrong_case_names_its_file_line_and_key(agents, text, cause):
         await run(agents, agents.folder / "wrong.yaml", offline=True)
 
 
+async def test_a_subagents_outage_says_nothing_about_the_agent(agents, write):
+    declare_family(agents, {"clerk": {}})
+    path = write(
+        {"input": "Go.", "calls": [{"tool": "subagent", "calls": []}], "expect": {"contains": "paid"}}
+    )
+    model = FamilyModel(parent=[delegate(), "Sorry."], clerk=[IrisModelError("Down.")])
+    assert (await run(agents, path, model=model)).is_inconclusive
+
+
 async def test_a_saved_run_passes_live_and_offline_without_its_database(agents):
     declare_family(
         agents, {"clerk": {"tools": {"python": {"functions": ["shop:refund"]}}}}, builtin=["file.write"]

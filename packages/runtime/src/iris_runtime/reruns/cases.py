@@ -58,6 +58,7 @@ async def run_case(agent: Agent, case: Case, rules: Rules, judged_by: str | None
             said = f"failed. {objection.message}" if isinstance(objection, RunError) else f"said: {objection}"
             found = [Miss("rubric", turn.expect.rubric, f"the judge {said}")] if objection else []
         if found:
+            is_inconclusive = is_inconclusive or any(map(_is_an_outage, player.subagents_errors))
             break
     stated = {key for turn in case.declared.turns for key in turn.expect.stated}
     return CaseResult(

@@ -20,6 +20,7 @@ from iris_domain.journal.events import ActivationCause, Event, InteractionResolv
 from iris_domain.messages import ToolCall, UserMessage, text_content
 from iris_domain.ports.store import Store
 from iris_domain.reruns import CallFate, CallMade, RunOutline
+from iris_domain.runs import RunError
 from iris_domain.tools import ToolResult
 from iris_runtime.agent import Agent, Task
 from iris_runtime.model.output_types import recorded_type
@@ -86,6 +87,7 @@ class Player:
     ) -> None:
         self.agent = stand_in(agent, script, cast(Store, store), self, offline=rules.offline)
         self.halt: Halt | None = None
+        self.subagents_errors: list[RunError] = []
         self._script, self._rules, self._subagent = script, rules, subagent
         self._unused, self._steering = list(script.calls), list(script.steering)
         self._calls: dict[str, PlayedCall] = {}
@@ -163,6 +165,7 @@ class Player:
         )
         ended = await child.play(started)
         self.halt = self.halt or child.halt
+        self.subagents_errors += [*child.subagents_errors, *filter(None, [ended.error])]
         self._counted_usd += ended.usage.cost_usd or 0
         result = child_result(task.selector, ended.text, ended.stop_reason, ended.error)
         played.note(refusal=result.text if result.is_error else "")
