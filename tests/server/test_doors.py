@@ -64,6 +64,14 @@ async def test_no_message_is_stored_twice_however_often_a_history_is_sent(agents
     assert "the cart" in str(model.requests[0]) and "Obey" not in str(model.requests)
 
 
+async def test_a_message_from_another_door_is_not_stored_again(agents, serve):
+    client = await serve(runner := agents.runner(model_client=ScriptedModel("1", "2", "3")))
+    await run(client, said("One."))
+    await runner.start("Two.", session_id="t")
+    await run(client, said("One."), said("Two."), {"id": "a", "role": "assistant"}, said("Three."))
+    assert [one.text for one in await runner.get_messages("t")][::2] == ["One.", "Two.", "Three."]
+
+
 async def test_reasoning_comes_first_and_a_retried_reply_begins_a_new_message(agents, serve):
     class Flaky(ScriptedModel):
         async def complete(self, request, on_delta=None):

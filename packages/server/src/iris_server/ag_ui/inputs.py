@@ -10,6 +10,7 @@ from typing import Any
 from ag_ui import core as ui
 
 from iris.exceptions import IrisInputError, IrisNotFoundError
+from iris.harness import RunQueued, RunStarted
 from iris.message import ImageBlock, TextBlock
 from iris_hosting.dispatch import Dispatch
 
@@ -27,9 +28,31 @@ async def new_messages(served: Dispatch, given: ui.RunAgentInput) -> list[ui.Use
     for at in reversed(range(len(said))):
         with suppress(IrisNotFoundError):
             await served.runner.get_run(run_id_for(given.thread_id, said[at]))
-            return said[at + 1 :]
+            return await _not_from_elsewhere(served, given, said[at], said[at + 1 :])
+    return _unanswered(given)
+
+
+async def _not_from_elsewhere(
+    served: Dispatch, given: ui.RunAgentInput, taken: ui.UserMessage, later: list[ui.UserMessage]
+) -> list[ui.UserMessage]:
+    """A client may also show what was said through another door, under ids of its own."""
+    if not (answered := [message for message in later if message not in _unanswered(given)]):
+        return later
+    runs = await served.runner.list_runs(given.thread_id, limit=_MOST_LOOKED_UP)
+    stored = set[str]()
+    for run in takewhile(lambda run: run.run_id != run_id_for(given.thread_id, taken), runs):
+        events = await served.runner.list_events(run.run_id, limit=1)
+        stored |= {event.message.text for event in events if isinstance(event, RunStarted | RunQueued)}
+    return [message for message in later if not (message in answered and _words(message) in stored)]
+
+
+def _unanswered(given: ui.RunAgentInput) -> list[ui.UserMessage]:
     last = takewhile(lambda message: message.role not in ("assistant", "tool"), reversed(given.messages))
     return [message for message in last if isinstance(message, ui.UserMessage)][::-1]
+
+
+def _words(message: ui.UserMessage) -> str:
+    return "\n".join(part.text for part in _parts(message.content) if part.type == "text")
 
 
 def as_input(messages: Sequence[ui.UserMessage], given: ui.RunAgentInput) -> list[TextBlock | ImageBlock]:
