@@ -120,6 +120,16 @@ async def test_what_cannot_be_read_gets_the_protocols_error(agents, serve):
     assert text_of(await run(client, said("Go."))) == "Fine."
 
 
+@pytest.mark.parametrize("kind", ["document", "image"])
+async def test_a_refused_attachment_does_not_end_the_thread(agents, serve, kind):
+    client = await serve(runner := agents.runner(model_client=ScriptedModel("Fine.")))
+    file = {"type": kind, "source": {"type": "data", "value": "aGk=", "mimeType": "image/heic"}}
+    refused = said([{"type": "text", "text": "See."}, file], "1")
+    assert (await run(client, refused))[-1]["code"] == "invalid_request"
+    assert text_of(await run(client, refused, said("Then don't."))) == "Fine."
+    assert (await runner.get_messages("t"))[0].text == f"See.\n[{kind} left out]\nThen don't."
+
+
 async def test_both_need_the_token_and_keep_the_size_limit(agents, serve):
     client = await serve(agents.runner(), max_body_bytes=1000)
     for path in ("/mcp", "/api/ag-ui"):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from hashlib import sha256
 from itertools import takewhile
-from typing import Any
+from typing import Any, TypeVar
 
 from ag_ui import core as ui
 
@@ -13,6 +13,8 @@ from iris.exceptions import IrisInputError, IrisNotFoundError
 from iris.harness import RunQueued, RunStarted
 from iris.message import ImageBlock, TextBlock
 from iris_hosting.dispatch import Dispatch
+
+M = TypeVar("M", bound=ui.Message)
 
 # How far back a message that began a run is looked for. Each look is a read of the store.
 _MOST_LOOKED_UP = 50
@@ -63,6 +65,12 @@ def as_input(messages: Sequence[ui.UserMessage], given: ui.RunAgentInput) -> lis
     return blocks
 
 
+def without_attachments(message: M) -> M:
+    if not isinstance(message, ui.UserMessage):
+        return message
+    return message.model_copy(update={"content": "\n".join(_texts(message.content))})
+
+
 def as_history(messages: Sequence[ui.Message]) -> list[dict[str, Any]]:
     """In OpenAI's format. A client's system messages have no say."""
     history: list[dict[str, Any]] = []
@@ -85,10 +93,11 @@ def tools_of(given: ui.RunAgentInput) -> list[dict[str, Any]]:
 
 
 def text_of(message: ui.ToolMessage) -> str:
-    texts = (
-        part.text if part.type == "text" else f"[{part.type} left out]" for part in _parts(message.content)
-    )
-    return "\n".join(filter(None, (*texts, message.error)))
+    return "\n".join(filter(None, (*_texts(message.content), message.error)))
+
+
+def _texts(content: str | Sequence[Any]) -> list[str]:
+    return [part.text if part.type == "text" else f"[{part.type} left out]" for part in _parts(content)]
 
 
 def _parts(content: str | Sequence[Any]) -> Sequence[Any]:

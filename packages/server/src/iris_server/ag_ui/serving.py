@@ -15,7 +15,14 @@ from iris.harness import RunResult
 from iris_hosting.dispatch import Dispatch
 from iris_hosting.turns import Act, answer, new_request, turn, unfinished_run, why_unfinished
 from iris_server.ag_ui.events import Translator
-from iris_server.ag_ui.inputs import as_history, as_input, new_messages, run_id_for, tools_of
+from iris_server.ag_ui.inputs import (
+    as_history,
+    as_input,
+    new_messages,
+    run_id_for,
+    tools_of,
+    without_attachments,
+)
 from iris_server.ag_ui.interrupts import is_for_the_front_end, outcome_of, responses_in
 from iris_server.problems import as_refusal
 from iris_server.routes.runs import SEND_SECONDS
@@ -82,9 +89,18 @@ class _Request:
         return None
 
     async def _start(self, run_id: str, new: list[ui.UserMessage]) -> None:
+        old = self._given.messages[: self._given.messages.index(new[0])]
+        try:
+            await self._start_after(old, run_id, new)
+        except IrisInputError:
+            # A client sends a refused attachment again with every later message, which would end the thread.
+            plain = [*map(without_attachments, new[:-1]), new[-1]]
+            await self._start_after(list(map(without_attachments, old)), run_id, plain)
+
+    async def _start_after(self, old: list[ui.Message], run_id: str, new: list[ui.UserMessage]) -> None:
         served, given = self._served, self._given
         request = new_request(as_input(new, given), self._thread, run_id, external_tools=tools_of(given))
-        history = as_history(given.messages[: given.messages.index(new[0])])
+        history = as_history(old)
         if history and not await served.runner.get_messages(self._thread, limit=1):
             await served.runner.import_messages(self._thread, history)
         await served.start(request)
