@@ -6,9 +6,9 @@ import pytest
 
 from iris import IrisConfigError, tool
 from iris.exceptions import IrisModelError
-from iris.harness import ReasoningDelta, TextDelta
+from iris.harness import Approve, ReasoningDelta, TextDelta
 from iris.testing import ScriptedModel, call
-from support.agents import FastClock
+from support.agents import FastClock, answer
 from support.serving import Client, hosted
 
 pytestmark = pytest.mark.extras
@@ -102,6 +102,14 @@ async def test_interrupts_take_edits_answers_and_cancellations_and_refuse_the_un
     # A new message waits behind the open approval, and is not lost.
     assert (await run(client, go, said("And?")))[-1]["outcome"] == asked[-1]["outcome"]
     assert text_of(await run(client, go, said("And?"), resume=resume(asked, None, "cancelled"))) == "Next."
+
+
+async def test_a_late_answer_with_a_new_message_shows_what_really_happened(agents, serve):
+    runner = agents.runner(model_client=ScriptedModel(call("pay"), "Done. ", "Next."), tools=[pay])
+    asked = await run(client := await serve(runner), said("Go."))
+    await answer(runner, await runner.get_result((await runner.list_runs())[0].run_id), Approve())
+    events = await run(client, said("Go."), said("And?"), resume=resume(asked, {"approved": False}))
+    assert "Paid 5." in str(events) and text_of(events) == "Done. Next."
 
 
 async def test_what_cannot_be_read_gets_the_protocols_error(agents, serve):

@@ -61,7 +61,10 @@ class _Request:
         served, given, result = self._served, self._given, None
         new = await new_messages(served, given)
         earlier = await unfinished_run(served, self._thread)
-        if earlier := earlier or (None if new else await served.latest_run(self._thread)):
+        # What the client answers may have been answered elsewhere, and it must then see what came of that.
+        if earlier := earlier or (
+            None if new and not given.resume else await served.latest_run(self._thread)
+        ):
             act = self._going_on(await served.runner.get_result(earlier.run_id), has_new_input=bool(new))
             async with aclosing(self._follow(earlier.run_id, act)) as events:
                 async for event in events:
