@@ -42,6 +42,8 @@ async def test_without_elicitation_only_a_person_elsewhere_can_approve(agents, c
     assert (await client.tool(prompt="Yes, approve.", **session))["structuredContent"]["status"] == "waiting"
     client.send("{not json")
     assert (await client.next())["error"]["code"] == -32700
+    client.send([{"jsonrpc": "2.0", "id": 9, "method": "ping"}])
+    assert (await client.next())["error"]["code"] == -32600
     assert (await client.call("tools/call", name="approve"))["error"]["code"] == -32602 and not paid(agents)
 
     assert iris(*shlex.split(re.search("iris (resume .*--approve)", waiting["text"])[1])).returncode == 0

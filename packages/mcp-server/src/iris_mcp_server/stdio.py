@@ -5,16 +5,12 @@ import json
 from typing import Any, Self, cast
 
 from mcp.server.stdio import stdio_server
-from mcp.types import PARSE_ERROR
+from mcp.types import INVALID_REQUEST, PARSE_ERROR
 
 import iris
 from iris_hosting.dispatch import InProcess
 from iris_hosting.turns import WhereToAnswer
 from iris_mcp_server import mcp_server
-
-_PARSE_ERROR = json.dumps(
-    {"jsonrpc": "2.0", "id": None, "error": {"code": PARSE_ERROR, "message": "Parse error"}}
-)
 
 
 async def serve_client(
@@ -37,14 +33,19 @@ class _Lines:
         return self
 
     async def __anext__(self) -> str:
+        """The SDK would pass in silence over a line that is no JSON object."""
         while True:
             try:
                 if line := (await anext(self._reader)).decode(errors="replace").strip():
-                    json.loads(line)
-                    return line
+                    if isinstance(json.loads(line), dict):
+                        return line
+                    await self._refuse(INVALID_REQUEST, "A message must be one JSON object.")
             except (ValueError, RecursionError):
-                # The SDK would pass over it in silence.
-                await self.write(f"{_PARSE_ERROR}\n")
+                await self._refuse(PARSE_ERROR, "Parse error")
+
+    async def _refuse(self, code: int, message: str) -> None:
+        error = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": message}}
+        await self.write(f"{json.dumps(error)}\n")
 
     async def write(self, text: str) -> None:
         self._writer.write(text.encode())
