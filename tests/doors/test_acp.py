@@ -136,6 +136,8 @@ async def test_an_approval_given_elsewhere_lets_the_prompt_end_and_a_prompt_answ
     await (zed := await editor()).prompt("Pay.")
     await answer(agents.runner(), await latest_run_becomes(agents, "waiting"), Approve())
     assert (await zed.next())["result"] == {"stopReason": "end_turn"} and "Which card?" in zed.said()
+    image = {"type": "image", "data": "aGk=", "mimeType": "image/png"}
+    assert "can't have an image" in (await zed.prompt("This one.", image))["error"]["message"]
     await zed.prompt("The blue one.")
     assert "The blue one." in str([one for one in agents.server.requests[-1]["input"] if "output" in one])
 

@@ -9,7 +9,7 @@ import acp
 from acp import schema
 
 from iris import harness
-from iris.exceptions import IrisConflictError, IrisError, IrisNotFoundError
+from iris.exceptions import IrisConflictError, IrisError, IrisInputError, IrisNotFoundError
 from iris.harness import Answer, Approve, PendingInteraction, Reject, Response, RunResult
 from iris.message import ImageBlock, TextBlock
 from iris_acp import calls
@@ -97,6 +97,8 @@ class Session:
             self._run_id, self._seen = run.run_id, await last_sequence(served, run.run_id)
             asked = (await served.runner.get_result(run.run_id)).pending_interaction
             if asked and asked.kind == "question":
+                if any(isinstance(one, ImageBlock) for one in blocks):
+                    raise IrisInputError("This message answers a question, so it can't have an image.")
                 said = Answer(
                     "\n".join(one.text for one in blocks if isinstance(one, TextBlock)), actor=self._actor
                 )
