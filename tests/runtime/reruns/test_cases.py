@@ -10,7 +10,7 @@ import yaml
 from PIL import Image
 
 from iris import IrisConfigError
-from iris.exceptions import IrisInputError, IrisModelError, IrisRunStateError
+from iris.exceptions import IrisInputError, IrisModelError, IrisNotFoundError, IrisRunStateError
 from iris.harness import Approve, Reject
 from iris.hooks import Hook
 from iris.message import ImageBlock, TextBlock
@@ -253,6 +253,14 @@ async def test_a_run_without_an_answer_is_not_saved(agents):
     )
     with pytest.raises(IrisRunStateError, match="no answer"):
         await save_case(runner, "r", agents.folder / "cases")
+
+
+async def test_an_owners_view_saves_only_that_owners_runs(agents):
+    runner, folder = agents.runner(model_client=ScriptedModel("Hi.")), agents.folder / "cases"
+    await runner.for_owner("ada").start("Private.", run_id="r")
+    assert (await save_case(runner.for_owner("ada"), "r", folder)).name == "private.yaml"
+    with pytest.raises(IrisNotFoundError):
+        await save_case(runner.for_owner("bo"), (await runner.list_runs())[0].run_id, folder)
 
 
 async def test_a_saved_case_holds_no_secret(agents):

@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 from collections.abc import Iterator
+from contextlib import nullcontext
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -20,6 +21,7 @@ from iris_domain.secret_files import has_secret_name, may_be_private_key
 from iris_runtime.arguments import check_id
 from iris_runtime.reruns.case_from_run import case_from_run
 from iris_runtime.service import Runner
+from iris_runtime.sessions.owners import Owner
 
 _SETTING = re.compile(r"""(?:^|[=:])[ \t]*["']?([^\s"'=]{8,}=*)["',]*[ \t]*$""", re.MULTILINE)
 _FILE_PATH = re.compile(r'"file_path":\s*"([^"]+)"')
@@ -27,8 +29,10 @@ _FILE_PATH = re.compile(r'"file_path":\s*"([^"]+)"')
 
 async def save_case(runner: Runner, run_id: str, path: str | os.PathLike[str]) -> Path:
     """Write a finished run as a case, to a new file or into a folder. Returns the file."""
-    agent = runner.service.open_agent
-    declared, images = await case_from_run(agent, check_id("run_id", run_id))
+    agent, run_id = runner.service.open_agent, check_id("run_id", run_id)
+    owner = Owner(agent.store, runner.owner) if runner.owner else None
+    with owner.errors() if owner else nullcontext():
+        declared, images = await case_from_run(agent, await owner.run_id(run_id) if owner else run_id)
     secrets = {*agent.cleaner.secrets, *_take_out_secret_files(declared), *_credentials(declared)}
     declared = Cleaner(secrets).value(declared)
     _ignore_masked_arguments(declared["turns"][0])
