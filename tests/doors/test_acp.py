@@ -163,16 +163,9 @@ async def test_what_cannot_be_read_or_done_gets_an_error_and_it_goes_on(agents, 
         await zed.call("session/prompt", sessionId=zed.session),
         await zed.call("session/new", cwd="relative", mcpServers=[]),
         await zed.prompt({"type": "image", "mimeType": "image/png", "data": "AAAA"}),
+        await zed.prompt({"type": "resource_link", "name": "a", "uri": "file://[a"}),
         await zed.call("session/load", sessionId="none", cwd=str(agents.workspace), mcpServers=[]),
         await zed.prompt("Fail."),
     ]
-    assert [one["error"]["code"] for one in errors] == [
-        -32700,
-        -32601,
-        -32602,
-        -32602,
-        -32602,
-        -32002,
-        -32603,
-    ]
+    assert [one["error"]["code"] for one in errors] == [-32700, -32601, *[-32602] * 4, -32002, -32603]
     assert (await zed.prompt("Go."))["result"] == {"stopReason": "end_turn"} and zed.said() == "Fine."

@@ -65,7 +65,10 @@ def _place(uri: str, workspace: Path) -> str:
     """As the file tools take it."""
     if not uri.startswith("file:"):
         return uri
-    parts = urlsplit(uri)
+    try:
+        parts = urlsplit(uri)
+    except ValueError:
+        raise IrisInputError(f"{uri[:200]!r} is not a file's address.") from None
     path = Path(url2pathname(parts.path))
     named = path.relative_to(workspace) if path.is_relative_to(workspace) else path
     return f"{named.as_posix()} ({parts.fragment})" if parts.fragment else named.as_posix()
