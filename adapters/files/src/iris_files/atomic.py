@@ -13,12 +13,7 @@ def replace_file(path: Path, data: bytes) -> None:
     old = path.stat() if path.exists() else None
     draft = path.with_name(f".iris-{token_hex(6)}.tmp")
     try:
-        with open(
-            draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)
-        ) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+        write_new(draft, data, 0o600 if old else 0o666)
         if old:
             with suppress(PermissionError, AttributeError):
                 os.chown(draft, old.st_uid, old.st_gid)
@@ -26,10 +21,17 @@ def replace_file(path: Path, data: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
-def _sync_folder(folder: Path) -> None:
+def write_new(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def sync_folder(folder: Path) -> None:
     """So that the journal never records a write that a power cut undid. Not every system can."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)

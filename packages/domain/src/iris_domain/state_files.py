@@ -12,8 +12,8 @@ MARKER = ".iris-state"
 """Lists the entries of its folder that are state, so that other agents know them at any path."""
 
 SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
-JOURNAL_MARK, MEMORY_MARK = b"Iris", b"IrMe"
-"""The application ids of the two kinds of database."""
+JOURNAL_MARK, MEMORY_MARK, REWIND_MARK = b"Iris", b"IrMe", b"IrRe"
+"""The application ids of the kinds of database."""
 
 COPY_HEADING = "<!-- A copy. Change memory with `iris memory`."
 COPY_PAGE = re.compile(r"(?:[0-9]{4,}|overview)(?:\.edited-\w+)?\.md")
@@ -33,7 +33,7 @@ def database_files(path: Path) -> tuple[Path, ...]:
 
 
 def is_iris_database(header: bytes) -> bool:
-    return header.startswith(b"SQLite format 3\0") and header[68:72] in (JOURNAL_MARK, MEMORY_MARK)
+    return header.startswith(b"SQLite format 3\0") and header[68:72] in (JOURNAL_MARK, MEMORY_MARK, REWIND_MARK)
 
 
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com[0-9]|lpt[0-9])$)[a-z0-9_][a-z0-9_-]{0,63}")

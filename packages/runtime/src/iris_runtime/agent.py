@@ -1,8 +1,13 @@
 """Everything that a runner's runs share."""
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
@@ -50,12 +55,12 @@ class Child(NamedTuple):
     @property
     def only_reads(self) -> bool:
         """An MCP server's tools aren't known until it has been started."""
-        tools = (tool for tool in self.agent.toolbox.definitions if not _keeps_to_itself(tool))
+        tools = (tool for tool in self.agent.toolbox.definitions if not keeps_to_itself(tool))
         permissions = self.agent.config.permissions
         return not self.agent.config.mcp and all(t.read_only or denial_reason(t, permissions) for t in tools)
 
 
-def _keeps_to_itself(tool: ToolDefinition) -> bool:
+def keeps_to_itself(tool: ToolDefinition) -> bool:
     """Such as `tool_search` and `write_todos`, which change only their own conversation."""
     return tool.group == "context" and tool.idempotent and not tool.changes_things
 
@@ -160,6 +165,13 @@ class Agent(Parts):
     def scope(self) -> str:
         parts = [self.config.name, str(self.workspace), self.config.memory.write_namespace]
         return digest_of(json.dumps(parts).encode())[:16]
+
+    @asynccontextmanager
+    async def around_effects(self, journal: Journal) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for feature in self.features:
+                await stack.enter_async_context(feature.around_effects(journal))
+            yield
 
     def feature(self, kind: type[SomeFeature]) -> SomeFeature:
         for feature in self.features:

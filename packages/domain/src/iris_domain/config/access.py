@@ -70,6 +70,8 @@ class SessionConfig(Section):
     backend: Annotated[SessionBackend | str, adapter_for("store", SessionBackend)] = SessionBackend.NONE
     path: PathText | None = Field(default=None, validate_default=True)
     options: Options = Field(default_factory=dict)
+    rewind: Annotated[bool, ADDED_LATER] = False
+    rewind_max_mb: Annotated[PositiveCount, ADDED_LATER] = 1000
 
     @property
     def is_local(self) -> bool:

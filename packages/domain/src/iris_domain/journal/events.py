@@ -411,6 +411,18 @@ class EndingNoted(Decision, MessageEvent):
     """What had been streamed of an unfinished reply. The message begins with it."""
 
 
+class RunUndone(Decision, MessageEvent):
+    """A person takes back what a run did to the workspace. It belongs to no run, and precedes the change."""
+
+    is_iris_speaking = True
+
+    kind: Literal["run.undone"] = "run.undone"
+    undone_run_id: str
+    is_redo: bool = False
+    """It is an undo that is taken back."""
+    message: UserMessage
+
+
 class RunFinished(Decision):
     kind: Literal["run.finished"] = "run.finished"
     stop_reason: StopReason

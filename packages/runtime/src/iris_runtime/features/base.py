@@ -1,7 +1,7 @@
 """How a feature takes part in an agent. The loop knows features only through this."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
@@ -17,6 +17,7 @@ from iris_domain.ports.documents import ConfigEditor, Documents
 from iris_domain.ports.memory import MemoryStore
 from iris_domain.ports.store import Store
 from iris_domain.ports.tools import ToolSource
+from iris_domain.ports.workspace_history import WorkspaceHistory
 from iris_domain.provenance.configuration import SkillEntry
 from iris_runtime.commands.running import CommandPlace
 from iris_runtime.context.templates import PromptSet
@@ -47,6 +48,7 @@ class Parts:
     skills: Sequence[SkillEntry]
     read_skill: Callable[[Path], SourceDocument]
     memory_store: Callable[[], MemoryStore]
+    workspace_history: Callable[[], WorkspaceHistory]
     recall_decider: Callable[[], TimedDecider | None]
     config_editor: Callable[[], ConfigEditor]
     command_place: Callable[[], CommandPlace]
@@ -101,6 +103,10 @@ class Feature:
     async def contribute(self, journal: Journal) -> Sequence[ContextContribution]:
         """What follows the history, in this step only."""
         return ()
+
+    def around_effects(self, journal: Journal) -> AbstractAsyncContextManager[None]:
+        """Around each hook, and each call that may change something. An `IrisStoreError` keeps it from running."""
+        return nullcontext()
 
     async def reminder(self, journal: Journal) -> str | None:
         """Asked when the model has answered. Only the first in a run is used."""

@@ -1,13 +1,14 @@
 """The bodies of calls that are claimed, inside their middleware."""
 
 import asyncio
+from contextlib import AsyncExitStack
 from functools import partial
 
-from iris_domain.errors import IrisError
+from iris_domain.errors import IrisError, IrisStoreError
 from iris_domain.hooks import ToolInvocation
 from iris_domain.interactions import PendingInteraction
 from iris_domain.tools import ToolResult
-from iris_runtime.agent import Agent
+from iris_runtime.agent import Agent, keeps_to_itself
 from iris_runtime.hooks.middleware import Body, through_middleware
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.runs.ending import Ending, Suspension
@@ -29,10 +30,10 @@ async def invoke_all(agent: Agent, journal: Journal, host: Host, batch: list[Adm
         return partial(agent.delegations.enter, journal, host, admitted.call.call_id, admitted.task, children)
 
     if len(batch) == 1:
-        return [await _invoke(agent, batch[0], body(batch[0]))]
+        return [await _invoke(agent, journal, batch[0], body(batch[0]))]
     # Each is waited for, so that none is still writing when the run ends.
     outcomes = await asyncio.gather(
-        *(_invoke(agent, one, body(one)) for one in batch), return_exceptions=True
+        *(_invoke(agent, journal, one, body(one)) for one in batch), return_exceptions=True
     )
     return [_returned(outcome) for outcome in outcomes]
 
@@ -43,12 +44,24 @@ def _returned(outcome: Outcome | BaseException) -> Outcome:
     return outcome
 
 
-async def _invoke(agent: Agent, admitted: Admitted, body: Body) -> Outcome:
+async def _invoke(agent: Agent, journal: Journal, admitted: Admitted, body: Body) -> Outcome:
     with agent.tracer.tool(admitted.call) as span:
-        outcome = await _wrapped(agent, admitted, body)
+        outcome = await _watched(agent, journal, admitted, body)
         if span and isinstance(outcome, ToolResult):
             span.describe_result(outcome)
         return outcome
+
+
+async def _watched(agent: Agent, journal: Journal, admitted: Admitted, body: Body) -> Outcome:
+    tool = admitted.tool.definition
+    async with AsyncExitStack() as stack:
+        # A subagent's calls are watched one by one, in its own run.
+        if agent.features and not (admitted.task or tool.read_only or keeps_to_itself(tool)):
+            try:
+                await stack.enter_async_context(agent.around_effects(journal))
+            except IrisStoreError as error:
+                return ToolResult(text=f"Not run: {error} Tell the user.", is_error=True)
+        return await _wrapped(agent, admitted, body)
 
 
 async def _wrapped(agent: Agent, admitted: Admitted, body: Body) -> Outcome:

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from iris._process.config import Config
     from iris._process.model_access import ModelAccess
     from iris._process.settings import Settings
+    from iris_files import Workspace
     from iris_mcp import McpTools
 
 _POSTGRES_MODULES = ("psycopg", "psycopg_pool")
@@ -184,9 +185,33 @@ def build_sandbox_image(
 
 
 def file_tools(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) -> ToolSource:
-    from iris_files import FileTools, Workspace
+    from iris_files import FileTools
 
-    workspace = Workspace(
+    return FileTools(_workspace(files, boundaries, cleaner), files.config.tools.builtin_of("file"))
+
+
+def workspace_history(
+    files: "AgentFiles", store: Store, boundaries: Boundaries, cleaner: Cleaner, closing: AsyncExitStack
+) -> WorkspaceHistory:
+    from iris_files.history import FileHistory
+
+    info, base = store.info, files.paths.base
+    folder: Path | None = base / STATE_FOLDER / "rewind"
+    if info.backend == SessionBackend.SQLITE and info.path:
+        folder = absolute(f"{info.path}.rewind", base)
+    elif info.backend == SessionBackend.NONE:
+        # It is to last no longer than its conversations.
+        folder = None
+    most = files.config.session.rewind_max_mb * 10**6
+    built = FileHistory(_workspace(files, boundaries, cleaner), folder, base, most)
+    closing.push_async_callback(built.aclose)
+    return built
+
+
+def _workspace(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) -> "Workspace":
+    from iris_files import Workspace
+
+    return Workspace(
         files.paths.workspace,
         **boundaries._asdict(),
         skills=[Path(skill.path).parent for skill in files.skills.entries],
@@ -194,7 +219,6 @@ def file_tools(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) ->
         has_checklists=files.config.todo.enabled,
         cleaner=cleaner,
     )
-    return FileTools(workspace, files.config.tools.builtin_of("file"))
 
 
 def web_tools(

@@ -153,6 +153,7 @@ def _parts(container: Container, prompts: PromptSet) -> Parts:
         skills=container.files().skills.entries,
         read_skill=partial(read_skill_body, documents),
         memory_store=container.memory_store,
+        workspace_history=container.workspace_history,
         recall_decider=lambda: _decider(container, lambda decision: decision.memory.recall),
         config_editor=lambda: resolve_name("iris._loading.config_editor:YamlEditor")(documents),
         command_place=container.command_place,

@@ -7,7 +7,7 @@ from itertools import islice
 from iris._loading.agent_files import AgentFiles
 from iris._loading.problems import MAX_PROBLEMS
 from iris._process.providers import LOCAL
-from iris_domain.config.access import SessionBackend
+from iris_domain.config.access import SessionBackend, SessionConfig
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.features import MemoryBackend, MemoryConfig
 from iris_domain.config.model import ApiStyle, NamedTool, Transport
@@ -64,6 +64,8 @@ def database_problems(config: AgentConfig) -> Iterator[ConfigProblem]:
     session, memory = config.session, config.memory
     chosen = "session.backend" if memory.backend == MemoryBackend.AUTO else "memory.backend"
     backends = {"session.backend": session.backend, "memory.backend": memory.backend}
+    if session.rewind_max_mb != SessionConfig().rewind_max_mb and not session.rewind:
+        yield config.source.keys.problem("session.rewind_max_mb", "needs session.rewind: true")
     for key, is_set, backend in (
         ("session.path", session.path, "session.backend"),
         ("memory.path", memory.path != MemoryConfig().path, chosen),

@@ -63,6 +63,7 @@ _SHARED = (
     "boundaries",
     "command_env",
     "elicitation_handler",
+    "workspace_history",
 )
 
 
@@ -247,6 +248,9 @@ class Container(containers.DeclarativeContainer):
     )
     read_only_command_env: providers.Singleton[CommandEnv] = providers.Singleton(
         _command_env, built, files, settings, secrets, boundaries, for_readers=True
+    )
+    workspace_history = providers.Singleton(
+        adapters.workspace_history, files, store, boundaries, cleaner, closing
     )
     features: providers.Object[list[Feature]] = providers.Object([])
     command_folder = providers.Object(PurePosixPath())

@@ -15,6 +15,7 @@ _FEATURES: dict[str, Callable[[AgentConfig], bool]] = {
     "goals:Goals": lambda config: config.goal.enabled,
     "checklists:Checklists": lambda config: config.todo.enabled,
     "learning:Learning": lambda config: config.evolution.enabled or config.memory.generation.enabled,
+    "rewind:Rewind": lambda config: config.session.rewind,
 }
 
 

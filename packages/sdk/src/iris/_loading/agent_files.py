@@ -169,8 +169,9 @@ def _under(parent: AgentFiles, declared: AgentConfig) -> tuple[AgentConfig, Agen
     if broken or workspace is None:
         raise IrisConfigError(*(source.keys.problem(key, why) for key, why in broken.items()))
     tracing = above.observability if above.observability.enabled else declared.observability
+    session = declared.session.model_copy(update={"rewind": above.session.rewind})
     config = declared.model_copy(
-        update={"permissions": permissions, "command": above.command, "observability": tracing}
+        update={"permissions": permissions, "command": above.command, "observability": tracing, "session": session}
     )
     return config, paths._replace(workspace=workspace)
 
@@ -204,6 +205,8 @@ def _beyond_its_parent(
             "tools.builtin",
             "exec.background is not for a subagent, as nobody could stop its commands later",
         )
+    if child.session.rewind and not above.session.rewind:
+        yield "session.rewind", "a subagent's changes are recorded with its parent's run, so set it there"
     if "command" in child.model_fields_set:
         yield "command", "a subagent shares its parent's, and can't declare one"
     parent_denies = above.permissions.writes is Permission.DENY

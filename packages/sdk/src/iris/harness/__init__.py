@@ -46,6 +46,7 @@ from iris_domain.journal.events import (
     RunFinished,
     RunQueued,
     RunStarted,
+    RunUndone,
     RunWaiting,
     SourceAdopted,
     SubagentReturned,
@@ -91,6 +92,7 @@ if TYPE_CHECKING:
     from iris_domain.provenance.reports import ReplayReport, RunExplanation, StepContext, StepExplanation
     from iris_domain.reruns import CallDifference, CallFate, CallMade, RerunReport, RerunVerdict, RunOutline
     from iris_domain.revisions import Revision, Verdict
+    from iris_domain.rewind import FileChange, LeftAlone, RunDiff, UndoReport
     from iris_runtime.features.checklists.markdown import Checklist, Todo, TodoStatus
     from iris_runtime.features.goals.control import GoalControl
     from iris_runtime.features.learning.coordinator import MaintenanceCoordinator
@@ -111,6 +113,7 @@ else:
                 ("CallDifference", "CallFate", "CallMade", "RerunReport", "RerunVerdict", "RunOutline"),
                 "iris_domain.reruns",
             ),
+            **dict.fromkeys(("FileChange", "LeftAlone", "RunDiff", "UndoReport"), "iris_domain.rewind"),
             "GoalControl": "iris_runtime.features.goals.control",
             "SessionManager": "iris_runtime.sessions.manager",
             **dict.fromkeys(("InputUndelivered", "Submission"), "iris_runtime.sessions.submissions"),
@@ -197,7 +200,12 @@ __all__ = [
     "RunReader",
     "RunResult",
     "RunStarted",
+    "RunUndone",
     "RunWaiting",
+    "FileChange",
+    "LeftAlone",
+    "RunDiff",
+    "UndoReport",
     "SessionDeletion",
     "SessionManager",
     "SkillEntry",

@@ -13,7 +13,7 @@ from iris._assembly.adapters import require_speech
 from iris._assembly.agent import assemble
 from iris._assembly.container import Container, built_in_name
 from iris.harness._reader import RunReader
-from iris_domain.errors import IrisConfigError
+from iris_domain.errors import IrisConfigError, IrisNotFoundError
 from iris_domain.interactions import Grant, Response
 from iris_domain.journal.events import (
     CancelRequested,
@@ -49,8 +49,10 @@ if TYPE_CHECKING:
     from iris.tools import McpServers
     from iris_domain.provenance.reports import ReplayReport
     from iris_domain.reruns import RerunReport
+    from iris_domain.rewind import RunDiff, UndoReport
     from iris_runtime.features.checklists.markdown import Checklist
     from iris_runtime.features.memory.control import Memory
+    from iris_runtime.features.rewind import Rewind
 
 Input = str | Sequence[TextBlock | ImageBlock] | AgentRunRequest
 
@@ -306,6 +308,42 @@ class RunnerCalls(RunReader):
         )
         await self.service.listeners.settle()
         return compacted
+
+    async def diff(self, run_id: str, *, owner: str | None = None) -> "RunDiff":
+        """What a run changed in the workspace, with its subagents. It needs `session.rewind`.
+
+        With an `owner`, here and in `undo` and `redo`, what may be another run's change is withheld.
+        """
+        return await (await self._rewind(run_id, owner)).diff(run_id, only_sure=owner is not None)
+
+    async def undo(
+        self, run_id: str, *, dry_run: bool = False, force: bool = False, owner: str | None = None
+    ) -> "UndoReport":
+        """Take back what a run changed, and tell the model. It is safe to repeat. Needs no key.
+
+        `force` also takes back what may be someone else's change, and what a redo could not bring back.
+        A file that has changed since is always left alone.
+        """
+        return await self._undo(run_id, owner, undoes=True, dry_run=dry_run, force=force)
+
+    async def redo(self, run_id: str, *, dry_run: bool = False, owner: str | None = None) -> "UndoReport":
+        """Take back the undo of a run."""
+        return await self._undo(run_id, owner, undoes=False, dry_run=dry_run, force=False)
+
+    async def _undo(self, run_id: str, owner: str | None, **how: bool) -> "UndoReport":
+        rewind, listeners = await self._rewind(run_id, owner), self.service.listeners
+        report = await rewind.undo(run_id, listeners.publish, only_sure=owner is not None, **how)
+        await listeners.settle()
+        return report
+
+    async def _rewind(self, run_id: str, owner: str | None) -> "Rewind":
+        from iris_runtime.features.rewind import Rewind
+
+        rewind = self._agent.feature(Rewind)
+        if owner not in (None, (await self._find(run_id)).owner):
+            raise IrisNotFoundError(f"There is no run '{run_id}'.")
+        await self.service.require_no_parent(run_id)
+        return rewind
 
     async def delete_session(self, session_id: str) -> SessionDeletion:
         """Erase a conversation for good, and say what was made from it and remains."""

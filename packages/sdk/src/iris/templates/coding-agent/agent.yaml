@@ -21,3 +21,4 @@ command:
 
 session:
   backend: sqlite        # conversations are kept in .iris/session.db
+  rewind: true           # records what each run changes, for `iris diff` and `iris undo`
