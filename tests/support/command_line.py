@@ -10,8 +10,8 @@ from contextlib import ExitStack
 IRIS = [sys.executable, "-m", "iris_cli"]
 
 # Forked from a process that has done the imports, which take most of a command's time.
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
+FORKS = multiprocessing.get_context("forkserver")
+FORKS.set_forkserver_preload(
     ["pytest", "iris_cli.app", "iris_cli.driving", "iris_direct", "iris_files", "iris_sqlite"]
 )
 
@@ -29,7 +29,7 @@ def iris(*arguments, cwd=None, stdin=b"", **variables):
         streams[0].flush()
         words = list(map(str, arguments))
         names = [stream.name for stream in streams]
-        process = _FORKS.Process(
+        process = FORKS.Process(
             target=_become_iris, args=(words, cwd, environment(**variables), names), daemon=True
         )
         process.start()

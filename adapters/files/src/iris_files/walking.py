@@ -17,7 +17,7 @@ from iris_files.sieves import Test
 from iris_files.workspace import Workspace
 
 # With the length of the path of the folder that they are in.
-_Rules = list[tuple[int, Patterns]]
+Rules = list[tuple[int, Patterns]]
 
 
 class Listing(NamedTuple):
@@ -32,9 +32,9 @@ def walk(workspace: Workspace, start: Path, wanted: Test | None, deadline: float
 
     `start` is entered even if git ignores it, since it was asked for by name.
     """
-    top = _with_slash(start)
+    top = with_slash(start)
     signs = workspace.hidden_signs()
-    pending = [(top, _inherited_rules(workspace, start))]
+    pending = [(top, inherited_rules(workspace, start))]
     while pending:
         time_left(deadline)
         folder, rules = pending.pop()
@@ -47,13 +47,13 @@ def walk(workspace: Workspace, start: Path, wanted: Test | None, deadline: float
         if (entries.pop(".git", None) or ".gitignore" in entries) and not folder.endswith(
             f"/{STATE_FOLDER}/"
         ):
-            rules = rules + _rules_in(Path(folder))
+            rules = rules + rules_in(Path(folder))
         chosen, place, has_links = [], folder[len(top) :], False
         for name, entry in entries.items():
             has_links = has_links or entry.is_symlink()
             if entry.is_dir(follow_symlinks=False):
-                chosen += [] if _is_ignored(f"{entry.path}/", rules) else [name]
-            elif (not wanted or wanted(place + name)) and not _is_ignored(entry.path, rules):
+                chosen += [] if is_ignored(f"{entry.path}/", rules) else [name]
+            elif (not wanted or wanted(place + name)) and not is_ignored(entry.path, rules):
                 chosen.append(name)
         if not chosen and not has_links:
             continue
@@ -92,28 +92,28 @@ def _open_entries(
     return is_open
 
 
-def _is_ignored(path: str, rules: _Rules) -> bool:
+def is_ignored(path: str, rules: Rules) -> bool:
     for base, patterns in reversed(rules):
         if (verdict := patterns.verdict(path[base:])) is not None:
             return verdict
     return False
 
 
-def _inherited_rules(workspace: Workspace, start: Path) -> _Rules:
+def inherited_rules(workspace: Workspace, start: Path) -> Rules:
     """The rules of the folders above, up to the repository's top, unless they ignore `start` itself."""
     repositories = (folder for folder in (start, *start.parents) if os.path.lexists(folder / ".git"))
     top = next(repositories, workspace.root)
-    rules: _Rules = []
+    rules: Rules = []
     for folder in reversed(start.parents):
         if folder.is_relative_to(top):
-            rules += _rules_in(folder)
-    return [] if _is_ignored(_with_slash(start), rules) else rules
+            rules += rules_in(folder)
+    return [] if is_ignored(with_slash(start), rules) else rules
 
 
-def _rules_in(folder: Path) -> _Rules:
+def rules_in(folder: Path) -> Rules:
     found = map(ignore_rules, (folder / ".git" / "info" / "exclude", folder / ".gitignore"))
-    return [(len(_with_slash(folder)), patterns) for patterns in found if patterns]
+    return [(len(with_slash(folder)), patterns) for patterns in found if patterns]
 
 
-def _with_slash(folder: Path) -> str:
+def with_slash(folder: Path) -> str:
     return folder.as_posix().removesuffix("/") + "/"

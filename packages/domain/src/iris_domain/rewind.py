@@ -20,7 +20,7 @@ class FileChange(Frozen):
 class RunDiff(Frozen):
     run_id: str
     files: tuple[FileChange, ...]
-    """A file that someone else changed between two of the run's calls is here twice."""
+    """A file is here more than once if someone else changed it meanwhile, or may have."""
     withheld: int = 0
     """The unsure changes, which an owner is not shown."""
 

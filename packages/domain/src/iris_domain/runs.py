@@ -150,6 +150,13 @@ class Run(Frozen):
     usage: Usage
 
 
+class SessionSummary(Frozen):
+    session_id: str
+    title: str
+    """The beginning of its first input."""
+    latest_run: Run
+
+
 class RunResult(Frozen, Generic[Output]):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 

@@ -33,7 +33,11 @@ def database_files(path: Path) -> tuple[Path, ...]:
 
 
 def is_iris_database(header: bytes) -> bool:
-    return header.startswith(b"SQLite format 3\0") and header[68:72] in (JOURNAL_MARK, MEMORY_MARK, REWIND_MARK)
+    return header.startswith(b"SQLite format 3\0") and header[68:72] in (
+        JOURNAL_MARK,
+        MEMORY_MARK,
+        REWIND_MARK,
+    )
 
 
 _PLAIN = re.compile(r"(?!(con|prn|aux|nul|com[0-9]|lpt[0-9])$)[a-z0-9_][a-z0-9_-]{0,63}")

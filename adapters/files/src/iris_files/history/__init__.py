@@ -15,7 +15,14 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from iris_disk.claiming import claim_file
 from iris_domain.errors import IrisInputError, IrisStoreError
-from iris_domain.ports.workspace_history import FileState, Place, RecordedChange, Recording, Restoration
+from iris_domain.ports.workspace_history import (
+    FileState,
+    Place,
+    RecordedChange,
+    Recording,
+    Restoration,
+    Standing,
+)
 from iris_files.history.database import Database
 from iris_files.history.disk_files import remove_draft
 from iris_files.history.recorder import Recorder
@@ -71,6 +78,8 @@ class FileHistory:
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._thread.shutdown)
+        if self._recorder:
+            self._recorder.close()
         if self._temporary:
             self._temporary.cleanup()
 
@@ -91,7 +100,7 @@ class FileHistory:
             try:
                 with self._database() as database:
                     with database.transaction():
-                        self._look(database)
+                        self._look(database, ends_a_call=True)
                         database.close_call(slot)
                     # Before anyone can be given this slot.
                     lock.release()
@@ -128,13 +137,13 @@ class FileHistory:
                     # So that these changes never pass for those of a run that is at work meanwhile.
                     self._open_call(database, call, None)
                     recording = database.recording(key)
-                    database.mark(recording, (step.path for step in steps), is_undone=True)
+                    database.mark(recording, (step.path for step in steps), Standing.IN_DOUBT)
                 for folder in {(root / change.path).parent for change in database.changes(recording or 0)}:
                     remove_draft(folder)
                 failures = restore_all(root, steps, database.content)
                 with database.transaction():
-                    as_the_run_left = (s.path for s in steps if (s.path in failures) == undoes)
-                    database.mark(recording, as_the_run_left, is_undone=False)
+                    done = (step.path for step in steps if step.path not in failures)
+                    database.mark(recording, done, Standing.UNDONE if undoes else Standing.MADE)
                 return failures
         finally:
             self._end(call)
@@ -146,13 +155,14 @@ class FileHistory:
                     self._look(database)
                 database.erase(session_id)
 
-    def _look(self, database: Database) -> Recorder:
+    def _look(self, database: Database, *, ends_a_call: bool = False) -> Recorder:
         self._recorder = self._recorder or Recorder(self._workspace, self._max_bytes)
         calls = database.calls()
         dead = [slot for slot in calls if self._is_free(slot)]
         recordings = set(calls.values())
         # After a kill, nobody knows when the call's changes ended and a person's began.
-        self._recorder.look(database, recordings - {0}, is_unsure=bool(dead) or len(recordings) > 1)
+        is_unsure = bool(dead) or len(recordings) > 1
+        self._recorder.look(database, recordings - {0}, is_unsure=is_unsure, ends_a_call=ends_a_call)
         for slot in dead:
             database.close_call(slot)
         return self._recorder
@@ -198,5 +208,7 @@ class FileHistory:
             if self._recorder:
                 self._recorder.forget()
             if isinstance(error, OSError | sqlite3.Error):
-                raise IrisStoreError(f"Rewind can't use {self._given_folder or 'its folder'}: {error}") from error
+                raise IrisStoreError(
+                    f"Rewind can't use {self._given_folder or 'its folder'}: {error}"
+                ) from error
             raise

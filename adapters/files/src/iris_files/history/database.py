@@ -10,7 +10,7 @@ from pathlib import Path
 from secrets import token_hex
 
 from iris_domain.errors import IrisStoreError
-from iris_domain.ports.workspace_history import FileState, Kind, RecordedChange, Recording
+from iris_domain.ports.workspace_history import FileState, Kind, RecordedChange, Recording, Standing
 from iris_domain.state_files import REWIND_MARK
 from iris_domain.values import digest_of
 from iris_files.history.tree import IGNORED, Entry
@@ -25,11 +25,13 @@ CREATE TABLE entries (
     workspace BLOB, path BLOB, digest TEXT, state TEXT, signature TEXT, PRIMARY KEY (workspace, path)
 ) WITHOUT ROWID;
 CREATE INDEX entries_by_digest ON entries (digest);
-CREATE TABLE recordings (id INTEGER PRIMARY KEY, key TEXT, workspace BLOB, session_id TEXT, UNIQUE (key, workspace));
+CREATE TABLE recordings (
+    id INTEGER PRIMARY KEY, key TEXT, workspace BLOB, session_id TEXT, UNIQUE (key, workspace)
+);
 CREATE INDEX recordings_by_session ON recordings (session_id);
 CREATE TABLE changes (
-    id INTEGER PRIMARY KEY, recording INTEGER, path BLOB, old TEXT, new TEXT, old_digest TEXT, new_digest TEXT,
-    is_unsure INTEGER, is_undone INTEGER DEFAULT 0
+    id INTEGER PRIMARY KEY, recording INTEGER, path BLOB, old TEXT, new TEXT, old_digest TEXT,
+    new_digest TEXT, is_unsure INTEGER, standing INTEGER
 );
 CREATE INDEX changes_by_path ON changes (recording, path);
 CREATE INDEX changes_by_old ON changes (old_digest);
@@ -159,29 +161,30 @@ class Database:
     def add_change(
         self, recording: int, path: str, old: FileState | None, new: FileState | None, *, is_unsure: bool
     ) -> None:
-        """It joins the path's last change, if it begins where that ended."""
+        """It joins the path's last change, if it begins where that ended. An unsure one may be a person's."""
         key = (recording, os.fsencode(path))
         last = self._run(
-            "SELECT id, old, new, is_unsure FROM changes WHERE recording = ? AND path = ? ORDER BY id DESC", key
+            "SELECT id, old, new, is_unsure FROM changes WHERE recording = ? AND path = ? ORDER BY id DESC",
+            key,
         ).fetchone()
-        if last and _state(last[2]) == old:
+        if last and _state(last[2]) == old and not (is_unsure or last[3]):
             self._run("DELETE FROM changes WHERE id = ?", [last[0]])
-            old, is_unsure = _state(last[1]), is_unsure or last[3]
+            old = _state(last[1])
         if old != new:
             values = (json.dumps(old), json.dumps(new), old and old.digest, new and new.digest, is_unsure)
             self._run("INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 0)", (*key, *values))
 
     def changes(self, recording: int) -> list[RecordedChange]:
-        query = "SELECT path, old, new, is_unsure, is_undone FROM changes WHERE recording = ? ORDER BY id"
+        query = "SELECT path, old, new, is_unsure, standing FROM changes WHERE recording = ? ORDER BY id"
         return [
-            RecordedChange(os.fsdecode(path), _state(old), _state(new), bool(is_unsure), bool(is_undone))
-            for path, old, new, is_unsure, is_undone in self._run(query, [recording])
+            RecordedChange(os.fsdecode(path), _state(old), _state(new), bool(is_unsure), Standing(standing))
+            for path, old, new, is_unsure, standing in self._run(query, [recording])
         ]
 
-    def mark(self, recording: int | None, paths: Iterable[str], *, is_undone: bool) -> None:
+    def mark(self, recording: int | None, paths: Iterable[str], standing: Standing) -> None:
         self._connection.executemany(
-            "UPDATE changes SET is_undone = ? WHERE recording = ? AND path = ?",
-            ((is_undone, recording, os.fsencode(path)) for path in paths),
+            "UPDATE changes SET standing = ? WHERE recording = ? AND path = ?",
+            ((standing, recording, os.fsencode(path)) for path in paths),
         )
 
     def erase(self, session_id: str) -> None:
@@ -208,7 +211,8 @@ class Database:
 
     def _size(self) -> int:
         pages, free, size = (
-            self._run(f"PRAGMA {name}").fetchone()[0] for name in ("page_count", "freelist_count", "page_size")
+            self._run(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count", "page_size")
         )
         return int((pages - free) * size)
 

@@ -17,10 +17,10 @@ _CAREFULLY = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)
 
 def read_bytes(path: str, status: os.stat_result) -> bytes:
     if kind_of(status) is Kind.LINK:
-        return os.readlink(os.fsencode(path))
+        return os.readlink(os.fsencode(path))  # noqa: PTH115 - a Path would tidy the target
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _CAREFULLY)) as file:
         # One that is still growing is seen again at the next look.
-        return file.read(status.st_size + 1) or b""
+        return file.read(status.st_size + 1)
 
 
 def mode_of(status: os.stat_result) -> int:

@@ -14,6 +14,7 @@ from iris_files.history.database import Database
 from iris_files.history.disk_files import mode_of, read_bytes, version_mark
 from iris_files.history.scope import Scope, other_excludes
 from iris_files.history.tree import IGNORED, Entry, Sighting, Tree, kind_of, signature_of
+from iris_files.history.watching import Watcher
 from iris_files.walking import with_slash
 from iris_files.workspace import Workspace
 
@@ -28,20 +29,29 @@ class Recorder:
         # The other half is for what runs have changed.
         self._max_copy_bytes = max_bytes // 2
         self._excludes = other_excludes(workspace.root)
+        self._watcher = Watcher(workspace.root)
         self._version: str | None = None
         self.tree = Tree(self._root, ())
+
+    def close(self) -> None:
+        self._watcher.close()
 
     def forget(self) -> None:
         """After a transaction that failed."""
         self._version = None
 
-    def look(self, database: Database, recordings: Set[int], *, is_unsure: bool) -> None:
+    def look(self, database: Database, recordings: Set[int], *, is_unsure: bool, ends_a_call: bool) -> None:
         """What has changed goes to these recordings."""
         if self._version is None or self._version != database.version():
             self.tree, self._version = Tree(self._root, database.entries()), database.version()
         scope, began = Scope(self._workspace, self._excludes), time.time_ns()
+        untouched = self._watcher.untouched()
+        sightings = self.tree.look(scope, self._watcher, untouched if ends_a_call else None)
+        if ends_a_call and any(map(_has_other_names, sightings)):
+            self.tree = Tree(self._root, database.entries())
+            sightings = self.tree.look(scope, self._watcher, None)
         # Removals make room. Then the small files, so that as many as can be are kept.
-        sightings = sorted(self.tree.look(scope), key=_turn)
+        sightings.sort(key=_turn)
         for seen in sightings:
             # Its own old version doesn't count against a file.
             room = self._max_copy_bytes - self.tree.kept_bytes
@@ -88,8 +98,13 @@ class Recorder:
         return FileState(kind, mode, digest, len(data))
 
 
+def _has_other_names(seen: Sighting) -> bool:
+    """A write through one hard link is not reported for the others."""
+    return seen.status is not None and kind_of(seen.status) is Kind.FILE and seen.status.st_nlink > 1
+
+
 def _turn(seen: Sighting) -> tuple[int, int]:
     if seen.status is None:
         return 0, 0
     # A new folder is judged by what it holds.
-    return (2, 0) if kind_of(seen.status) is Kind.FOLDER else (1, seen.status.st_size)
+    return (2, -len(seen.path)) if kind_of(seen.status) is Kind.FOLDER else (1, seen.status.st_size)

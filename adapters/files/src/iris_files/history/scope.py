@@ -74,7 +74,11 @@ def _ask_git(top: Path, *question: str) -> Path | None:
     """Both questions only read git's settings, and so run nothing that a repository names."""
     with suppress(OSError, subprocess.SubprocessError):
         done = subprocess.run(
-            ["git", "-C", top, *question], stdin=subprocess.DEVNULL, capture_output=True, timeout=10, check=True
+            ["git", "-C", top, *question],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=10,
+            check=True,
         )
         return top / name if (name := os.fsdecode(done.stdout).rstrip("\r\n")) else None
     return None

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from iris_domain.errors import IrisStoreError
 from iris_domain.ports.workspace_history import FileState, Kind, Place
 from iris_files.history.scope import RULE_FILES, Scope
+from iris_files.history.watching import Watcher
 from iris_files.walking import Rules
 
 MAX_ENTRIES = 500_000
@@ -45,6 +46,7 @@ class _Folder:
         self.entries: dict[str, Entry] = {}
         self.rules: Rules | None = None
         self.has_rules = True
+        self.watch: int | None = None
         self.quick: _QuickCheck | None = None
 
 
@@ -94,13 +96,19 @@ class Tree:
         inside = self._folders.get(f"{path}/")
         return bool(inside and inside.entries and all(e.state is IGNORED for e in inside.entries.values()))
 
-    def look(self, scope: Scope) -> list[Sighting]:
-        """A folder that is gone comes after all that it held."""
+    def look(self, scope: Scope, watcher: Watcher, untouched: Set[int] | None) -> list[Sighting]:
+        """A folder that is gone comes after all that it held. `untouched` watches are trusted."""
         found, pending = list[Sighting](), [_Visit("", scope.outer_rules(), must_list=True)]
         while pending:
             visit = pending.pop()
             folder = self._folder(visit.folder)
-            if visit.must_list or not self._is_as_it_was(visit, folder, scope):
+            is_watched = untouched is not None and folder.watch is not None
+            is_quiet = untouched is not None and folder.watch in untouched
+            # A quiet parent doesn't notice that a folder's entries have changed.
+            must_list = visit.must_list or (is_watched and not is_quiet)
+            if must_list or folder.watch is None:
+                folder.watch = watcher.watch(self._root + visit.folder)
+            if must_list or not self._is_as_it_was(visit, folder, scope, is_quiet=is_quiet):
                 self._look_closely(visit, folder, scope, found, pending)
                 if len(found) > MAX_ENTRIES + self._count or self._count > MAX_ENTRIES:
                     raise IrisStoreError(
@@ -111,7 +119,7 @@ class Tree:
                 pending += (_Visit(inner, folder.rules or [], False) for inner in folder.quick.folders)
         return found
 
-    def _is_as_it_was(self, visit: _Visit, folder: _Folder, scope: Scope) -> bool:
+    def _is_as_it_was(self, visit: _Visit, folder: _Folder, scope: Scope, *, is_quiet: bool) -> bool:
         own = scope.rules_in(self._root + visit.folder) if folder.has_rules else None
         if folder.rules != (visit.above + own if own else visit.above):
             return False
@@ -123,7 +131,10 @@ class Tree:
                 [f"{path}/" for path, entry in seen.items() if entry.state.kind is Kind.FOLDER],
             )
         try:
-            return list(map(_signature, map(os.lstat, folder.quick.paths))) == folder.quick.signatures
+            return (
+                is_quiet
+                or list(map(_signature, map(os.lstat, folder.quick.paths))) == folder.quick.signatures
+            )
         except OSError:
             return False
 

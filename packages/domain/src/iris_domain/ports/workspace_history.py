@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple, Protocol
 
 
@@ -31,6 +31,13 @@ class Recording(NamedTuple):
     session_id: str
 
 
+class Standing(IntEnum):
+    MADE = 0
+    IN_DOUBT = 1
+    """An undo or a redo began, and was killed or failed."""
+    UNDONE = 2
+
+
 class RecordedChange(NamedTuple):
     """Of one path, with nobody else's change in between. `None` stands for nothing there."""
 
@@ -39,8 +46,7 @@ class RecordedChange(NamedTuple):
     after: FileState | None
     is_unsure: bool
     """Another run was at work too, or the process died during the call."""
-    is_undone: bool
-    """An undo has begun on it, and no redo has finished."""
+    standing: Standing
 
 
 class Place(NamedTuple):

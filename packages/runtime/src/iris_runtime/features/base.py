@@ -105,7 +105,7 @@ class Feature:
         return ()
 
     def around_effects(self, journal: Journal) -> AbstractAsyncContextManager[None]:
-        """Around each hook, and each call that may change something. An `IrisStoreError` keeps it from running."""
+        """Around each hook, and each call that may change something. An `IrisStoreError` stops that."""
         return nullcontext()
 
     async def reminder(self, journal: Journal) -> str | None:

@@ -85,12 +85,14 @@ async def _fire(agent: Agent, hook: Hook, journal: Journal, **fields: Any) -> st
         is_rerun=agent.is_rerun,
         **fields,
     )
-    limit = asyncio.timeout(hook.timeout_seconds)
+    limit = asyncio.timeout(None)
     task = asyncio.current_task()
     # `run.finished` also fires in a task that is already being cancelled.
     cancellations = task.cancelling() if task else 0
     try:
-        async with limit:
+        async with agent.around_effects(journal), limit:
+            # From now, since a feature may have taken a while.
+            limit.reschedule(asyncio.get_running_loop().time() + hook.timeout_seconds)
             answer = await call_user_code(hook.handler, given)
         if limit.expired():
             raise TimeoutError

@@ -5,11 +5,12 @@ from secrets import token_hex
 
 from iris_domain.journal.events import ChatOpened
 from iris_domain.ports.store import RunQuery, RunRow
-from iris_domain.runs import RESERVED_PREFIX, Run
+from iris_domain.runs import RESERVED_PREFIX, Run, SessionSummary
 from iris_runtime.agent import Agent
 from iris_runtime.journal.reader import read_events, read_rows
 from iris_runtime.runs.start import require_a_conversation
 from iris_runtime.sessions.grants import withdraw_grants
+from iris_runtime.sessions.listing import list_sessions
 
 CHATS = f"{RESERVED_PREFIX}chats"
 _FIRST, _LATER = "cli", "chat-"
@@ -33,6 +34,13 @@ async def open_chat(agent: Agent, session_id: str | None, namespace: str | None,
         event = ChatOpened(chat_session_id=chosen, scope=agent.scope, memory_namespace=namespace)
         if await agent.writer(CHATS, len(opened)).write_beside(event, unless=lambda _: True):
             return chosen
+
+
+async def list_chats(agent: Agent, namespace: str | None, query: RunQuery) -> list[SessionSummary]:
+    ours = (agent.scope, namespace, None)
+    return await list_sessions(
+        agent.store, query, lambda run: (run.scope, run.memory_namespace, run.owner) == ours
+    )
 
 
 async def _latest(agent: Agent, opened: Sequence[str], namespace: str | None) -> str | None:

@@ -59,6 +59,7 @@ class SessionManager:
         self._service, self._limits, self._on_item = runner.service, limits, on_item
         self._max_queued, self._own = max_queued, Caller(deps, copy_context())
         self._owner = Owner(runner.service.agent.store, runner.owner) if runner.owner else None
+        self._model: str | None = None
         self._queue: deque[Submission] = deque()
         self._continuation: tuple[Work, Caller] | None = None
         self._task: asyncio.Task[None] | None = None
@@ -75,6 +76,19 @@ class SessionManager:
         self._service.agent.feature(Goals)
         require_a_conversation(self.session_id)
         return GoalControl(self._service, self._stored_id, self._wake)
+
+    @property
+    def model(self) -> str | None:
+        """As it was last chosen."""
+        return self._model
+
+    async def choose_model(self, model: str | None) -> None:
+        """For the runs that begin from now on. `None` is the agent's own. One that lacks a key is refused."""
+        self._require_open()
+        chosen = self._service.open_agent.with_model(check_request("", model=model).model)[0]
+        if chosen.model.prepare:
+            await chosen.model.prepare()
+        self._model = model
 
     async def submit(self, text: str, mode: Mode = "steer", *, deps: object = None) -> Submission:
         """Queue input, and return at once.
@@ -113,7 +127,9 @@ class SessionManager:
 
     async def retry(self, run_id: str, *, deps: object = None) -> None:
         """As the runner's, under this manager's limits, but it returns at once."""
-        await self._continue(run_id, partial(self._service.retrying, limits=self._limits), deps)
+        await self._continue(
+            run_id, partial(self._service.retrying, limits=self._limits, model=self._model), deps
+        )
 
     async def wait(self) -> None:
         """Until all input is dealt with, or a run waits for a person or is paused."""
@@ -189,7 +205,7 @@ class SessionManager:
         self, session_id: str, text: str, caller: Caller, supplied: NextInput | None = None
     ) -> Work:
         options = {"session_id": session_id, "limits": self._limits, "memory_namespace": self._namespace}
-        request = check_request(text, owner=self._owner and self._owner.name, **options)
+        request = check_request(text, model=self._model, owner=self._owner and self._owner.name, **options)
         return self._service.starting(request, supplied, deps=caller.deps)
 
     async def _work_of_a_feature(self, session_id: str) -> Work | None:

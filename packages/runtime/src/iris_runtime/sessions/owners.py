@@ -20,7 +20,18 @@ T = TypeVar("T")
 
 MAX_ID_CHARS = 180
 _WITH_IDS = frozenset(
-    ("session_id", "run_id", "parent_run_id", "retry_of", "undone_run_id", "run", "retry", "timeline", "elicitation")
+    (
+        "session_id",
+        "run_id",
+        "parent_run_id",
+        "retry_of",
+        "undone_run_id",
+        "run",
+        "latest_run",
+        "retry",
+        "timeline",
+        "elicitation",
+    )
 )
 
 

@@ -27,6 +27,8 @@ from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import Store
 from iris_domain.ports.tools import ToolSource
 from iris_domain.ports.tracing import Exporter
+from iris_domain.ports.workspace_history import WorkspaceHistory
+from iris_domain.state_files import STATE_FOLDER
 from iris_domain.unattended import UNATTENDED
 from iris_runtime.features.base import Boundaries
 
@@ -206,6 +208,20 @@ def workspace_history(
     built = FileHistory(_workspace(files, boundaries, cleaner), folder, base, most)
     closing.push_async_callback(built.aclose)
     return built
+
+
+def find_files(
+    files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner, text: str, limit: int
+) -> list[str]:
+    from iris_files import mentions
+
+    return mentions.find_files(_workspace(files, boundaries, cleaner), text, limit)
+
+
+def read_file(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner, path: str) -> str:
+    from iris_files import mentions
+
+    return mentions.read_file(_workspace(files, boundaries, cleaner), path)
 
 
 def _workspace(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) -> "Workspace":

@@ -171,7 +171,12 @@ def _under(parent: AgentFiles, declared: AgentConfig) -> tuple[AgentConfig, Agen
     tracing = above.observability if above.observability.enabled else declared.observability
     session = declared.session.model_copy(update={"rewind": above.session.rewind})
     config = declared.model_copy(
-        update={"permissions": permissions, "command": above.command, "observability": tracing, "session": session}
+        update={
+            "permissions": permissions,
+            "command": above.command,
+            "observability": tracing,
+            "session": session,
+        }
     )
     return config, paths._replace(workspace=workspace)
 

@@ -2,18 +2,18 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
 
 from dependency_injector import containers
 
-from iris._assembly.adapters import require_speech
+from iris._assembly.adapters import find_files, read_file, require_speech
 from iris._assembly.agent import assemble
 from iris._assembly.container import Container, built_in_name
 from iris.harness._reader import RunReader
-from iris_domain.errors import IrisConfigError, IrisNotFoundError
+from iris_domain.errors import IrisConfigError, IrisInputError, IrisNotFoundError
 from iris_domain.interactions import Grant, Response
 from iris_domain.journal.events import (
     CancelRequested,
@@ -23,13 +23,13 @@ from iris_domain.journal.events import (
 )
 from iris_domain.messages import ImageBlock, TextBlock
 from iris_domain.ports.speech import ASR
-from iris_domain.ports.store import Store
+from iris_domain.ports.store import RunQuery, Store
 from iris_domain.provenance.configuration import EffectiveConfiguration
-from iris_domain.runs import AgentRunRequest, Output, RunLimits, RunResult, SessionDeletion
+from iris_domain.runs import AgentRunRequest, Output, RunLimits, RunResult, SessionDeletion, SessionSummary
 from iris_domain.tool_servers import ElicitationReply
 from iris_domain.tools import ToolSpec
 from iris_runtime.agent import Agent
-from iris_runtime.arguments import check_id, check_policy, check_request, check_response, checked
+from iris_runtime.arguments import check_count, check_id, check_policy, check_request, check_response, checked
 from iris_runtime.compaction.on_request import compact_session
 from iris_runtime.listeners import Listeners
 from iris_runtime.model.output_types import AnswerType, answer_type
@@ -54,6 +54,7 @@ if TYPE_CHECKING:
     from iris_runtime.features.memory.control import Memory
     from iris_runtime.features.rewind import Rewind
 
+T = TypeVar("T")
 Input = str | Sequence[TextBlock | ImageBlock] | AgentRunRequest
 
 
@@ -294,6 +295,29 @@ class RunnerCalls(RunReader):
         check_request("", session_id=session_id, memory_namespace=memory_namespace)
         return await open_chat(self._agent, session_id, memory_namespace, new=new)
 
+    async def list_chats(
+        self, *, memory_namespace: str | None = None, limit: int = 50
+    ) -> list[SessionSummary]:
+        """As `list_sessions`, but only those of this agent, workspace and namespace that have no owner."""
+        from iris_runtime.sessions.chats import list_chats
+
+        return await list_chats(self._agent, memory_namespace, checked(RunQuery, limit=limit))
+
+    async def find_files(self, text: str = "", *, limit: int = 20) -> list[str]:
+        """The workspace's paths that hold this text, best first, without those that git ignores."""
+        check_count("limit", limit, 1)
+        return await self._in_the_workspace(find_files, text, limit)
+
+    async def read_file(self, path: str) -> str:
+        """A text file of the workspace, masked, to put in an input. A secret file is refused."""
+        return await self._in_the_workspace(read_file, path)
+
+    async def _in_the_workspace(self, work: Callable[..., T], text: str, *more: object) -> T:
+        if not isinstance(text, str):
+            raise IrisInputError(f"A path must be text, and not {type(text).__name__}.")
+        bounds = (self._container.files(), self._container.boundaries(), self._agent.cleaner)
+        return await asyncio.to_thread(work, *bounds, text, *more)
+
     async def withdraw_grants(self, session_id: str, grant: Grant | None = None) -> list[Grant]:
         """Take back one of `list_grants`, or all. Returns those that were withdrawn."""
         return await withdraw_grants(
@@ -309,12 +333,13 @@ class RunnerCalls(RunReader):
         await self.service.listeners.settle()
         return compacted
 
-    async def diff(self, run_id: str, *, owner: str | None = None) -> "RunDiff":
+    async def diff(self, run_id: str, *, patches: bool = True, owner: str | None = None) -> "RunDiff":
         """What a run changed in the workspace, with its subagents. It needs `session.rewind`.
 
         With an `owner`, here and in `undo` and `redo`, what may be another run's change is withheld.
         """
-        return await (await self._rewind(run_id, owner)).diff(run_id, only_sure=owner is not None)
+        rewind = await self._rewind(run_id, owner)
+        return await rewind.diff(run_id, patches=patches, only_sure=owner is not None)
 
     async def undo(
         self, run_id: str, *, dry_run: bool = False, force: bool = False, owner: str | None = None

@@ -88,6 +88,7 @@ class OwnerView:
     get_result = _scoped(RunnerCalls.get_result)
     get_messages = _scoped(RunnerCalls.get_messages)
     list_runs = _scoped(RunnerCalls.list_runs)
+    list_sessions = _scoped(RunnerCalls.list_sessions)
     list_events = _scoped(RunnerCalls.list_events)
     replay = _scoped(RunnerCalls.replay)
     rerun = _scoped(RunnerCalls.rerun)

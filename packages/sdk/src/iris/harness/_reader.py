@@ -9,7 +9,7 @@ from iris_domain.interactions import Grant
 from iris_domain.journal.events import Event
 from iris_domain.messages import Artifact, Message
 from iris_domain.ports.store import RunQuery, RunRow, Store
-from iris_domain.runs import Output, Run, RunPhase, RunResult
+from iris_domain.runs import Output, Run, RunPhase, RunResult, SessionSummary
 from iris_runtime.arguments import check_count, check_id, checked
 from iris_runtime.journal import reader
 from iris_runtime.journal.archive import read_messages
@@ -66,6 +66,14 @@ class RunReader:
             RunQuery, session_id=session_id, phase=phase, since=since, before=before, limit=limit, owner=owner
         )
         return await reader.list_runs(self._store, query, subagents=subagents or session_id is not None)
+
+    async def list_sessions(
+        self, *, before: str | None = None, limit: int = 50, owner: str | None = None
+    ) -> list[SessionSummary]:
+        """By their latest run, newest first. For the next page, pass the last one's run id as `before`."""
+        from iris_runtime.sessions.listing import list_sessions
+
+        return await list_sessions(self._store, checked(RunQuery, before=before, limit=limit, owner=owner))
 
     async def list_events(self, run_id: str, after: int = 0, *, limit: int = 1000) -> list[Event]:
         """In order. For the next page, pass the last event's `sequence` as `after`."""

@@ -7,7 +7,6 @@ from fastapi import APIRouter, Query
 from iris.exceptions import IrisNotFoundError
 from iris.harness import SessionDeletion
 from iris.message import Message
-from iris_hosting.conversations import latest_runs, title_of
 from iris_server.bodies import Before, History, Id, Imported, Limit, Session
 from iris_server.callers import Served
 
@@ -17,13 +16,7 @@ router = APIRouter(tags=["conversations"])
 @router.get("/sessions")
 async def list_sessions(served: Served, before: Before = None, limit: Limit = 50) -> list[Session]:
     """By their latest run, newest first."""
-    sessions = []
-    async for run in latest_runs(served.runner, before):
-        title = await title_of(served.runner, run.session_id)
-        sessions.append(Session(session_id=run.session_id, title=title, latest_run=run))
-        if len(sessions) == limit:
-            break
-    return sessions
+    return [Session(**dict(one)) for one in await served.runner.list_sessions(before=before, limit=limit)]
 
 
 @router.get("/sessions/{session_id}/messages")

@@ -33,9 +33,11 @@ class Rewind(Feature):
         await self.parts.workspace_history().erase(session_id)
         return ()
 
-    async def diff(self, run_id: str, *, only_sure: bool) -> RunDiff:
+    async def diff(self, run_id: str, *, patches: bool, only_sure: bool) -> RunDiff:
         _, changes, withheld = await self._changes(run_id, only_sure=only_sure)
-        files = await describe_changes(self.parts.workspace_history(), changes, self.parts.cleaner)
+        files = await describe_changes(
+            self.parts.workspace_history(), changes, self.parts.cleaner, patches=patches
+        )
         return RunDiff(run_id=run_id, files=tuple(files), withheld=withheld)
 
     async def undo(

@@ -22,7 +22,7 @@ _MAX_FILE_BYTES, _MAX_TOTAL_BYTES = 2 * 10**6, 20 * 10**6
 
 
 async def describe_changes(
-    history: WorkspaceHistory, changes: Sequence[RecordedChange], cleaner: Cleaner
+    history: WorkspaceHistory, changes: Sequence[RecordedChange], cleaner: Cleaner, *, patches: bool
 ) -> list[FileChange]:
     described, room = [], _MAX_TOTAL_BYTES
     parents = {change.path.rpartition("/")[0] for change in changes}
@@ -34,7 +34,7 @@ async def describe_changes(
             continue
         notes, patch = list(_notes(before, after)), ""
         has_other_bytes = (before.digest if before else "") != (after.digest if after else "")
-        if has_other_bytes and not any(state.unkept for state in states):
+        if patches and has_other_bytes and not any(state.unkept for state in states):
             size = sum(state.size for state in states)
             if size > min(room, _MAX_FILE_BYTES):
                 notes.append("too long to show")

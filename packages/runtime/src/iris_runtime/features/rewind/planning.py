@@ -1,7 +1,7 @@
 """Which of a run's changes can be taken back, or made again, without costing anyone their own."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from iris_domain.ports.workspace_history import (
@@ -10,6 +10,7 @@ from iris_domain.ports.workspace_history import (
     Place,
     RecordedChange,
     Restoration,
+    Standing,
     is_folder,
     needs_clearing,
     needs_content,
@@ -28,29 +29,40 @@ class Plan(NamedTuple):
     obstacles: dict[str, Obstacle]
 
 
-def plan(changes: Sequence[RecordedChange], places: Mapping[str, Place], *, undoes: bool, force: bool) -> Plan:
+def plan(
+    changes: Sequence[RecordedChange], places: Mapping[str, Place], *, undoes: bool, force: bool
+) -> Plan:
     steps, obstacles = dict[str, Restoration](), dict[str, Obstacle]()
-    times_changed = Counter(change.path for change in changes)
+    by_path: dict[str, list[RecordedChange]] = {}
     for change in changes:
-        path, now = change.path, places[change.path].state
+        by_path.setdefault(change.path, []).append(change)
+    for path, parts in by_path.items():
+        now, is_unsure = places[path].state, undoes and any(part.is_unsure for part in parts)
+        change = parts[0]._replace(after=parts[-1].after)
         expected, wanted = (change.after, change.before) if undoes else (change.before, change.after)
-        if not (undoes or change.is_undone):
+        if change.standing is (Standing.UNDONE if undoes else Standing.MADE):
             continue
-        if times_changed[path] > 1:
+        if any(one.after != next_one.before for one, next_one in pairwise(parts)):
             obstacles[path] = Obstacle("someone else changed it between two of the run's calls")
         elif now == wanted:
-            continue
+            if is_unsure and expected == wanted and not force:
+                # Someone's version may have come and gone in between.
+                obstacles[path] = Obstacle(UNSURE)
         elif now and now.kind is Kind.IGNORED:
             obstacles[path] = Obstacle("git ignores it now")
-        # A kill may have come between removing a folder and putting a file in its place.
-        elif now != expected and not (change.is_undone and now is None and needs_clearing(expected, wanted)):
+        elif now != expected and not (now is None and _may_be_half_replaced(change)):
             obstacles[path] = Obstacle("it has changed since")
-        elif obstacle := _obstacle(now, wanted, is_unsure=change.is_unsure and undoes, force=force):
+        elif obstacle := _obstacle(now, wanted, is_unsure=is_unsure, force=force):
             obstacles[path] = obstacle
         else:
             steps[path] = Restoration(path, now, wanted)
     _keep_folders_whole(Plan(steps, obstacles), places)
     return Plan(steps, obstacles)
+
+
+def _may_be_half_replaced(change: RecordedChange) -> bool:
+    """A kill may come between removing a folder and putting a file in its place."""
+    return change.standing is Standing.IN_DOUBT and needs_clearing(change.before, change.after)
 
 
 def _obstacle(

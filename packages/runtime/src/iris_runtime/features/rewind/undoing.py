@@ -36,7 +36,9 @@ class Undo:
             return report
         # First, so that no kill can leave files changed behind the model's back.
         if (version := await self._tell(report, version)) == 0:
-            raise IrisConflictError(f"Conversation '{self.run.session_id}' has moved on. Nothing was changed.")
+            raise IrisConflictError(
+                f"Conversation '{self.run.session_id}' has moved on. Nothing was changed."
+            )
         try:
             failures = await history.restore(self.key, list(planned.steps.values()), undoes=self.undoes)
         except IrisStoreError as error:
