@@ -21,6 +21,7 @@ from iris_cli.commands import (
     mcp,
     remembering,
     rerunning,
+    rewinding,
     running,
     sandbox,
     serving,
@@ -61,7 +62,16 @@ _add(
     running.transcribe,
 )
 _add("Serve", serving.serve, serving.worker, doors.acp)
-_add("Inspect", inspecting.describe, inspecting.runs, inspecting.explain, inspecting.replay, inspecting.usage)
+_add("Rewind", rewinding.diff, rewinding.undo, rewinding.redo)
+_add(
+    "Inspect",
+    inspecting.describe,
+    inspecting.sessions,
+    inspecting.runs,
+    inspecting.explain,
+    inspecting.replay,
+    inspecting.usage,
+)
 _add("Test", rerunning.rerun, testing.test)
 _add("Write", authoring.init, authoring.check, authoring.schema)
 _add("Learn", maintaining.maintain)

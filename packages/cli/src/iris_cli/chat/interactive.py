@@ -1,18 +1,20 @@
 """A chat on a terminal. Finished text scrolls up, and the prompt stays open under what is arriving."""
 
 import asyncio
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing, redirect_stderr, redirect_stdout, suppress
 
 from prompt_toolkit import PromptSession
-from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.enums import DEFAULT_BUFFER
 from prompt_toolkit.filters import has_focus
 from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
-from prompt_toolkit.history import InMemoryHistory
+from prompt_toolkit.history import History
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import StdoutProxy
-from prompt_toolkit.shortcuts import CompleteStyle
 
+from iris.message import Message
+from iris_cli.chat.completion import ChatCompleter
+from iris_cli.chat.earlier import show_last_exchanges, typed_by_the_person
 from iris_cli.chat.mcp import OpenForm
 from iris_cli.chat.session import COMMANDS, ChatOptions, ChatSession
 from iris_cli.chat.transcript import Transcript
@@ -20,13 +22,19 @@ from iris_cli.exits import Status
 from iris_cli.terminal import say
 
 _REDRAW_SECONDS = 0.08
+_MENU_ROWS = 8
 
 
 async def chat_on_a_terminal(options: ChatOptions) -> Status:
-    transcript, form = Transcript(), OpenForm()
-    async with aclosing(ChatSession(options, transcript.show, form.ask)) as chat:
-        # From the store and not from a file of its own, so that deleting a conversation leaves nothing.
-        prompt = _Prompt(chat, transcript, form, InMemoryHistory(await chat.begin()))
+    transcript, form, history = Transcript(), OpenForm(), _History()
+
+    def on_opening(messages: list[Message]) -> None:
+        history.lines = typed_by_the_person(messages)
+        show_last_exchanges(messages, transcript.show_markdown)
+
+    async with aclosing(ChatSession(options, transcript.show, form.ask, on_opening)) as chat:
+        await chat.begin()
+        prompt = _Prompt(chat, transcript, form, history)
         with (
             StdoutProxy(sleep_between_writes=0.02, raw=True) as above_the_prompt,
             redirect_stdout(above_the_prompt),
@@ -36,11 +44,28 @@ async def chat_on_a_terminal(options: ChatOptions) -> Status:
     return Status.COMPLETED
 
 
+class _History(History):
+    """From the store and not from a file of its own, so that deleting a conversation leaves nothing."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.lines: list[str] = []
+
+    async def load(self) -> AsyncGenerator[str, None]:
+        for line in self.load_history_strings():
+            yield line
+
+    def load_history_strings(self) -> Iterable[str]:
+        return self.lines[::-1]
+
+    def store_string(self, string: str) -> None:
+        self.lines.append(string)
+
+
 class _Prompt:
-    def __init__(
-        self, chat: ChatSession, transcript: Transcript, form: OpenForm, history: InMemoryHistory
-    ) -> None:
+    def __init__(self, chat: ChatSession, transcript: Transcript, form: OpenForm, history: _History) -> None:
         self._chat, self._transcript, self._form = chat, transcript, form
+        self._history = history
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
         self._question: str | None = None
         self._draft, self._is_for_form = "", False
@@ -48,8 +73,8 @@ class _Prompt:
             self._message,
             history=history,
             key_bindings=self._keys(),
-            completer=WordCompleter(list(COMMANDS), sentence=True),
-            complete_style=CompleteStyle.READLINE_LIKE,
+            completer=ChatCompleter(chat.runner, COMMANDS),
+            reserve_space_for_menu=0,
             prompt_continuation="  ",
             erase_when_done=True,
             refresh_interval=0.5,
@@ -73,7 +98,11 @@ class _Prompt:
         try:
             while not self._chat.is_over:
                 line = await self._lines.get()
+                lines_before = self._history.lines
                 await (self._chat.interrupt() if line is None else self._chat.handle(line))
+                if self._history.lines is not lines_before:
+                    # Another conversation is open. The buffer reads the history when it is reset.
+                    self._session.default_buffer.reset(self._session.default_buffer.document)
                 if settling.done():
                     settling = asyncio.create_task(self._settle())
         finally:
@@ -91,9 +120,15 @@ class _Prompt:
         if self._question:
             return [("bold ansiyellow", self._question)]
         size = self._session.output.get_size()
-        arriving = to_formatted_text(ANSI(self._transcript.arriving(size.columns, max(size.rows - 6, 1))))
-        status = (
-            f"{self._transcript.activity}… type to steer, Ctrl-C to cancel\n" if self._chat.is_working else ""
+        arriving = to_formatted_text(ANSI(self._transcript.arriving(size.columns, max(size.rows - 7, 1))))
+        status = f"{self._chat.gauge}\n"
+        if self._chat.is_working:
+            status += f"{self._transcript.activity}… type to steer, Ctrl-C to cancel\n"
+        elif self._chat.is_on_an_errand:
+            status += "Ctrl-C stops it\n"
+        # The list of completions needs room, even at the bottom of the screen.
+        self._session.reserve_space_for_menu = (
+            _MENU_ROWS if self._session.default_buffer.complete_state else 0
         )
         return [*arriving, ("ansibrightblack", status), ("bold", "> ")]
 
@@ -118,6 +153,11 @@ class _Prompt:
             if (self._chat.question and not self._question) or self._is_for_form != bool(self._form.question):
                 # Typed before the question was on the screen, or after it was withdrawn.
                 return
+            if (menu := event.current_buffer.complete_state) and (chosen := menu.current_completion):
+                event.current_buffer.apply_completion(chosen)
+                if chosen.text.startswith("@"):
+                    event.current_buffer.insert_text(" ")
+                    return
             line = event.current_buffer.text
             event.current_buffer.reset(append_to_history=not self._question)
             if self._is_for_form:
@@ -134,7 +174,7 @@ class _Prompt:
         @keys.add("c-c", filter=has_focus(DEFAULT_BUFFER))
         @keys.add("<sigint>")
         def cancel(event: KeyPressEvent) -> None:
-            if self._chat.stop_compacting():
+            if self._chat.stop_a_command():
                 return
             if self._chat.has_own_run:
                 self._lines.put_nowait(None)

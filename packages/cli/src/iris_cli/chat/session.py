@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
 from iris.exceptions import IrisError, IrisNotFoundError
 from iris.harness import (
     AgentRunner,
-    ContextCompacted,
     ElicitationHandler,
     InputUndelivered,
     MaintenanceCoordinator,
@@ -25,19 +25,33 @@ from iris.harness import (
     ToolFinished,
     Usage,
 )
+from iris.message import Message
 from iris_cli.approvals import NOBODY_TO_ASK, Grants, Response, as_key, question_for, show_pending, understand
+from iris_cli.chat.attachments import mentioned_files
+from iris_cli.chat.earlier import resume_command
+from iris_cli.chat.gauge import Gauge
 from iris_cli.chat.mcp import prompts_command, written_by_prompt
-from iris_cli.chat.slash_commands import goal_command, permissions_command, todo_command
+from iris_cli.chat.questions import Question
+from iris_cli.chat.rewinding import diff_command, redo_command, say_what_changed, undo_command
+from iris_cli.chat.shell import run_shell_command
+from iris_cli.chat.slash_commands import goal_command, model_command, permissions_command, todo_command
 from iris_cli.driving import say_how_to_resume
 from iris_cli.exits import Status, report_failure
 from iris_cli.opening import AgentChoice, is_durable
 from iris_cli.terminal import count, one_line, say
 from iris_cli.views.live_run import describe_goal, describe_relief, describe_usage, status_of
 
+T = TypeVar("T")
+
 COMMANDS = {
     "/follow-up": "Send the text after it once this run has ended.",
     "/retry": "Go on from where the last run failed or ran out of budget.",
+    "/diff": "Show what the last run changed in the workspace. Or: RUN_ID.",
+    "/undo": "Take that back. Again, and it goes one run further. Or: RUN_ID, --force.",
+    "/redo": "Take back an undo. Or: RUN_ID.",
     "/new": "Start a new conversation.",
+    "/resume": "Choose an earlier conversation. Or: words of its title, or its id.",
+    "/model": "Show the model. Or: PROVIDER/NAME, for the runs from now on.",
     "/compact": "Summarise the earlier messages now.",
     "/todo": "Show the checklist.",
     "/goal": "Show the goal. Or: TEXT, edit TEXT, pause, resume, complete, clear.",
@@ -47,7 +61,11 @@ COMMANDS = {
     "/help": "Show this.",
     "/exit": "Leave. So does Ctrl-D.",
 }
-_KEYS = "Type during a run to steer it. Ctrl-C cancels the run. Alt-Enter adds a line."
+_KEYS = (
+    "@FILE sends a file with the message, and Tab completes it. !COMMAND runs in your own shell.\n"
+    "Type during a run to steer it. Ctrl-C cancels the run. Alt-Enter adds a line."
+)
+_AT_WORK = "A run is at work. Wait for it, or cancel it with Ctrl-C."
 _COMMAND = re.compile(r"(/mcp__[\w-]+|/[a-z-]+)(?:\s+(.*))?", re.DOTALL)
 _RECOVERY_CHOICES = {"c": "report", "continue": "report", "r": "retry", "retry": "retry"}
 
@@ -64,11 +82,17 @@ class ChatOptions:
 
 class ChatSession:
     _manager: SessionManager
-    """From `begin` on."""
+    _gauge: Gauge
+    """Both from `begin` on."""
 
     def __init__(
-        self, options: ChatOptions, show: Callable[[object], None], asker: ElicitationHandler | None
+        self,
+        options: ChatOptions,
+        show: Callable[[object], None],
+        asker: ElicitationHandler | None,
+        on_opening: Callable[[list[Message]], None] | None = None,
     ) -> None:
+        """Only a terminal has an `on_opening`. `!` and `@` need one, since piped text may be anyone's."""
         self.runner: AgentRunner = options.agent.open(asker=None if options.rejects else asker)
         self.is_over, self.status = False, Status.COMPLETED
         self._options, self._show = options, show
@@ -79,7 +103,17 @@ class ChatSession:
         """A wait that is answered without asking anyone."""
         self._left_behind: Run | None = None
         self._unknown_calls: list[str] = []
-        self._compacting: asyncio.Task[ContextCompacted | None] | None = None
+        self._errand: asyncio.Task[Any] | None = None
+        """A summary or a shell command, which Ctrl-C stops."""
+        self._on_opening = on_opening
+        self._asked: Question | None = None
+        self._outputs: list[str] = []
+        """Of shell commands, for the next message."""
+        self._ended: list[str] = []
+        """The runs whose changes have yet to be named."""
+        self._undone: list[str] = []
+        self._model: str | None = None
+        self._described = self.runner.describe_configuration()
         self._preparing: asyncio.Task[None] | None = None
 
     async def aclose(self) -> None:
@@ -99,35 +133,42 @@ class ChatSession:
     @property
     def question(self) -> str | None:
         """What the next line answers, if anything."""
+        if self._asked:
+            return self._asked.prompt
         if self._waiting and self._waiting.pending_interaction:
             return question_for(self._waiting.pending_interaction)
         if self._left_behind:
             return f"[c]ontinue it, {'[r]etry that call, ' if self._unknown_calls else ''}or [d]iscard it: "
         return None
 
-    async def begin(self) -> list[str]:
-        """Say where the conversation stands. Returns what was typed in it before."""
-        described, session_id = (
-            self.runner.describe_configuration(),
-            await self._open(self._options.session_id),
-        )
-        config = described.agent_config
-        if described.endpoint and described.endpoint.transport == "litellm":
+    @property
+    def model(self) -> str:
+        return self._model or self._described.agent_config.model.label
+
+    @property
+    def gauge(self) -> str:
+        return self._gauge.line(self.model)
+
+    async def begin(self) -> None:
+        if self._described.endpoint and self._described.endpoint.transport == "litellm":
             self._preparing = asyncio.create_task(self._prepare())
+        await self._go_to(self._options.session_id)
+        self._maintenance.start()
+
+    async def _go_to(self, wanted: str | None) -> None:
+        """Open a conversation, and say where it stands."""
+        config, session_id = self._described.agent_config, await self._open(wanted)
         messages = await self.runner.get_messages(session_id, limit=10**9)
         kept = count(len(messages), "message") if is_durable(self.runner) else "not stored"
-        say(
-            f"{config.name} · {config.model.provider}/{config.model.name} · {session_id} ({kept}) · /help",
-            "dim",
-        )
+        say(f"{config.name} · {self.model} · {session_id} ({kept}) · /help", "dim")
+        if self._on_opening:
+            self._on_opening(messages)
         if config.goal.enabled and (goal := await self._manager.goal.status()) and goal.status != "complete":
             say(f"{describe_goal(goal)}\n/goal resume goes on with it.", "yellow")
         for run in await self.runner.list_runs(session_id, limit=1):
             if run.agent_id != config.name:
                 say(f"This conversation was with the agent '{run.agent_id}'. /new starts another.", "yellow")
         await self._look_for_an_unfinished_run()
-        self._maintenance.start()
-        return [message.text for message in messages if message.role == "user"]
 
     async def _prepare(self) -> None:
         """LiteLLM takes seconds to import, and a person takes seconds to type."""
@@ -136,15 +177,21 @@ class ChatSession:
             await self.runner.aprepare()
 
     async def handle(self, line: str) -> None:
+        asked, self._asked = self._asked, None
         try:
             if command := _COMMAND.fullmatch(line.strip()):
                 await self._run_command(command[1], command[2] or "")
+            elif self._on_opening and line.startswith("!"):
+                self._asked = asked
+                await self._run_in_the_shell(line[1:].strip())
+            elif asked:
+                await asked.take(line)
             elif self._waiting:
                 await self._answer(self._waiting, line)
             elif self._left_behind:
                 await self._pick_up(self._left_behind, as_key(line))
             elif line.strip():
-                await self._manager.submit(line)
+                await self._send(line)
         except IrisError as error:
             self.status = report_failure(error)
 
@@ -155,6 +202,8 @@ class ChatSession:
             self._unasked = None
             await self._respond(*answer)
             await self._manager.wait()
+        while self._ended:
+            await say_what_changed(self.runner, self._ended.pop(0))
         if self.status is Status.WRONG_STATE and not self.question:
             # Another process got in between. It may have left a run to deal with.
             await self._look_for_an_unfinished_run()
@@ -164,9 +213,16 @@ class ChatSession:
         """One that Ctrl-C may cancel. A run that a crash left is discarded only when that is asked for."""
         return self.is_working or self._waiting is not None
 
-    def stop_compacting(self) -> bool:
-        """Whether there was anything to stop."""
-        return self._compacting is not None and self._compacting.cancel()
+    @property
+    def is_on_an_errand(self) -> bool:
+        return self._errand is not None and not self._errand.done()
+
+    def stop_a_command(self) -> bool:
+        """One of the chat's own, at work or at its question. Returns whether there was any."""
+        if self._errand and self._errand.cancel():
+            return True
+        asked, self._asked = self._asked, None
+        return asked is not None
 
     async def interrupt(self) -> None:
         self._waiting = self._unasked = self._left_behind = None
@@ -178,8 +234,11 @@ class ChatSession:
     async def _open(self, session_id: str | None, *, new: bool = False) -> str:
         namespace = self._options.memory_namespace
         session_id = await self.runner.open_chat(session_id, memory_namespace=namespace, new=new)
+        gauge = Gauge(session_id)
+        await gauge.load(self.runner)
         await self._conversation.aclose()
         self._waiting, self._left_behind, self._grants = None, None, Grants()
+        self._gauge, self._outputs = gauge, []
         self._manager = await self._conversation.enter_async_context(
             SessionManager(
                 self.runner,
@@ -189,9 +248,39 @@ class ChatSession:
                 memory_namespace=namespace,
             )
         )
+        await self._manager.choose_model(self._model)
         return session_id
 
+    async def _send(self, line: str, mode: Literal["steer", "follow_up"] = "steer") -> None:
+        files = await mentioned_files(self.runner, line) if self._on_opening else []
+        outputs, self._outputs = self._outputs if line.strip() else [], []
+        await self._manager.submit("".join([line, *files, *outputs]), mode)
+
+    async def _run_in_the_shell(self, command: str) -> None:
+        if not command or "\0" in command:
+            say("Type a command after the !, as in !git status", "yellow")
+        elif self.is_working:
+            # Rewind would take its changes for the run's.
+            say(_AT_WORK, "yellow")
+        elif task := await self._run_errand(run_shell_command(command, self._described.workspace)):
+            try:
+                self._outputs.append(task.result())
+            except OSError as error:
+                report_failure(error)
+        else:
+            say("The command was stopped.", "yellow")
+
+    async def _run_errand(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T] | None:
+        """`None` if it was stopped."""
+        task = self._errand = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+        return None if task.cancelled() else task
+
     def _observe(self, item: object) -> None:
+        self._gauge.observe(item)
         self._show(item)
         match item:
             case RunResult():
@@ -202,6 +291,8 @@ class ChatSession:
                     say(item.error.message, "yellow" if item.run.stop_reason == "cancelled" else "red")
                     if item.run.stop_reason in ("failed", "budget_exhausted"):
                         say("/retry goes on from where it stopped.", "dim")
+                if item.run.finished_at and self._described.agent_config.session.rewind:
+                    self._ended.append(item.run.run_id)
                 if item.run.finished_at and item.run.usage.cost_usd is not None:
                     say(describe_usage(item.run.usage), "dim")
             case InputUndelivered():
@@ -269,27 +360,34 @@ class ChatSession:
 
     async def _compact(self) -> None:
         say("Summarising the earlier messages…", "dim")
-        task = self._compacting = asyncio.create_task(self.runner.compact(self._manager.session_id))
-        try:
-            await asyncio.wait([task])
-        finally:
-            task.cancel()
-        if task.cancelled():
+        if (task := await self._run_errand(self.runner.compact(self._manager.session_id))) is None:
             say("Nothing was changed.", "yellow")
         else:
-            compacted = task.result()
+            self._gauge.observe(compacted := task.result())
             say(describe_relief(compacted) if compacted else "There is nothing to summarise.", "dim")
 
     async def _run_command(self, name: str, text: str) -> None:
         match name:
             case "/follow-up":
-                await self._manager.submit(text, mode="follow_up")
-            case "/new" | "/compact" | "/retry" if self.is_working:
-                say("A run is at work. Wait for it, or cancel it with Ctrl-C.", "yellow")
+                await self._send(text, "follow_up")
+            case "/new" | "/compact" | "/retry" | "/undo" | "/redo" | "/resume" if self.is_working:
+                say(_AT_WORK, "yellow")
+            case "/diff":
+                await diff_command(self.runner, self._manager.session_id, text)
+            case "/undo":
+                self._asked = await undo_command(self.runner, self._manager.session_id, text, self._undone)
+            case "/redo":
+                self._asked = await redo_command(self.runner, self._manager.session_id, text, self._undone)
+            case "/resume":
+                namespace, current = self._options.memory_namespace, self._manager.session_id
+                self._asked = await resume_command(self.runner, namespace, current, text, self._go_to)
+            case "/model":
+                await model_command(self._manager, self._described.agent_config.model, text)
+                self._model = self._manager.model
             case "/new":
                 old = self._manager.session_id
                 new = await self._open(None, new=True)
-                say(f"New conversation {new}. For the old one: --session-id {old}", "dim")
+                say(f"New conversation {new}. For the old one: /resume, or --session-id {old}", "dim")
             case "/retry":
                 if not (last := await self.runner.list_runs(self._manager.session_id, limit=1)):
                     raise IrisNotFoundError("This conversation has no run to retry.")

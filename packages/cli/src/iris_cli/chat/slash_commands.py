@@ -1,7 +1,8 @@
-"""`/goal`, `/todo` and `/permissions`."""
+"""`/goal`, `/model`, `/todo` and `/permissions`."""
 
+from iris.agents import ModelConfig
 from iris.exceptions import IrisInputError
-from iris.harness import AgentRunner, GoalControl
+from iris.harness import AgentRunner, GoalControl, SessionManager
 from iris_cli.approvals import Grants, as_key
 from iris_cli.terminal import count, say
 from iris_cli.views.live_run import describe_goal
@@ -21,6 +22,17 @@ async def goal_command(goal: GoalControl, text: str) -> None:
         case _:
             await goal.create(text.strip())
     say(describe_goal(await goal.status()))
+
+
+async def model_command(manager: SessionManager, declared: ModelConfig, text: str) -> None:
+    if wanted := text.strip():
+        provider = (manager.model or declared.label).partition("/")[0]
+        await manager.choose_model(wanted if "/" in wanted else f"{provider}/{wanted}")
+        say(f"From the next run on, the model is {manager.model}.")
+    else:
+        say(f"The model is {manager.model or declared.label}.")
+        named = ", ".join(one.label for one in (declared, *declared.fallbacks))
+        say(f"/model PROVIDER/NAME chooses another. The agent's file names {named}.", "dim")
 
 
 async def todo_command(runner: AgentRunner, session_id: str) -> None:

@@ -32,7 +32,7 @@ class Transcript:
         match item:
             case harness.TextDelta():
                 self._has_streamed = True
-                self._print(self._stream.add(item.text))
+                self.show_markdown(self._stream.add(item.text))
             case harness.ReasoningDelta():
                 self._doing = "thinking"
             case harness.ModelRetrying():
@@ -40,7 +40,7 @@ class Transcript:
                 say(f"{item.cause} Trying again in {item.delay_seconds:.1f} s.", "yellow")
             case harness.ModelReplied():
                 # An adapter need not stream.
-                self._print("" if self._has_streamed else item.message.text)
+                self.show_markdown("" if self._has_streamed else item.message.text)
                 self._end_reply()
                 for call in item.message.tool_calls:
                     say(call_line(call), "cyan")
@@ -70,10 +70,10 @@ class Transcript:
         self._doing, self._since = doing, time.monotonic()
 
     def _end_reply(self) -> None:
-        self._print(self._stream.finish())
+        self.show_markdown(self._stream.finish())
         self._has_streamed = False
 
-    def _print(self, markdown: str) -> None:
+    def show_markdown(self, markdown: str) -> None:
         if lines := _rendered(markdown):
             print("".join(lines))
 

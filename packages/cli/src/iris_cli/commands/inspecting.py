@@ -1,4 +1,4 @@
-"""`iris describe`, `runs`, `explain`, `replay` and `usage`. None needs a key."""
+"""`iris describe`, `sessions`, `runs`, `explain`, `replay` and `usage`. None needs a key."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -49,6 +49,29 @@ def describe(
         answer_json(described.model_dump(mode="json"))
     else:
         show_configuration(described, with_defaults=with_defaults)
+
+
+def sessions(
+    config: ConfigOrDatabase,
+    before: Annotated[str | None, typer.Option(metavar="RUN_ID", help="Only older than this run.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=10_000, help="How many to list.")] = 20,
+    env_file: EnvFile = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
+) -> None:
+    """List conversations with their titles, the most recently used first."""
+    from iris_cli.opening import open_reader, within
+    from iris_cli.views.history import show_sessions
+
+    listed = within(open_reader(config, env_file), lambda one: one.list_sessions(before=before, limit=limit))
+    if as_json:
+        answer_json([session.model_dump(mode="json") for session in listed])
+    elif not listed:
+        say("There are no conversations.", "dim")
+    else:
+        show_sessions(listed)
+        if len(listed) == limit:
+            say(f"For older ones, add --before {listed[-1].latest_run.run_id}", "dim")
 
 
 def runs(

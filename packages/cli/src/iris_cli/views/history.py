@@ -1,4 +1,4 @@
-"""`iris runs`, `explain` and `replay`."""
+"""`iris sessions`, `runs`, `explain` and `replay`."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -30,6 +30,13 @@ class _Headline(NamedTuple):
     label: str
     text: str
     style: str = ""
+
+
+def show_sessions(sessions: Sequence[harness.SessionSummary]) -> None:
+    for session in sessions:
+        run = session.latest_run
+        show(styled(session.session_id, "bold"), f"  {local_time(run.updated_at)}  ", _state(run))
+        show(one_line(session.title, 76), indent=2)
 
 
 def show_runs(runs: Sequence[tuple[Run, str]]) -> None:
