@@ -35,6 +35,7 @@ FIRST_REPLIES = {
     "applications.md": [call("my_orders"), '{"orders": [7]}'],
     "reruns.md": [call("find_order", number=7)],
     "cases.md": [call("read_file", file_path="notes.md"), "In March."],
+    "rewind.md": [call("write_file", file_path="plan.txt", content="Step one.\n")],
     "commands.md": [call("exec_command", command="ls")],
     "hooks.md": [call("write_file", file_path="drafts/hello.txt", content="Hello.")],
     "mcp.md": [call("mcp__time__get_current_time", timezone="Asia/Tokyo")],

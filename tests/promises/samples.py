@@ -116,6 +116,18 @@ async def talk_to_an_mcp_server():
         await runner.start("Book a room.")
 
 
+async def undo_a_run():
+    async def scribble():
+        (HOME / "desk" / "note.txt").write_text("A note.")
+
+    (HOME / "desk").mkdir()
+    agent = FILES["aide.yaml"] | {"session": {"backend": "sqlite", "rewind": True}}
+    (path := HOME / "scribe.yaml").write_text(json.dumps(agent | {"permissions": {"workspace": "desk"}}))
+    model = ScriptedModel(call("scribble"), "{}")
+    async with AgentRunner.from_config_path(path, model_client=model, tools=[scribble]) as runner:
+        await runner.undo((await runner.start("Take a note.", run_id="undone")).run.run_id)
+
+
 async def live_through_everything():
     model, pausing = Learner(), []
 
@@ -193,6 +205,7 @@ async def live_through_everything():
             await manager.wait()
 
         await talk_to_an_mcp_server()
+        await undo_a_run()
         await run("Wait.", call("pay"), run_id="waiting")
         await run("Pause.", call("pause"), session_id="queue", run_id="paused")
         await runner.enqueue(AgentRunRequest(input="Next.", session_id="queue", run_id="queued"))

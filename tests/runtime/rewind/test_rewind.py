@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import signal
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -13,6 +14,7 @@ from iris.harness import Answer
 from iris.hooks import Hook
 from iris.testing import call
 from support.agents import answer, tool_results, until
+from support.mortal_rewinds import go_on, in_a_process, undo
 from support.rewinding import lay_out, left_alone, rewinding_agent, shell, tree
 
 FILES = {"a.txt": "one\ntwo\n", "b.txt": "b\n", "src/c.py": "c = 1\n", "src/deep/d.py": "d = 1\n"}
@@ -299,3 +301,29 @@ async def test_no_change_is_missed_in_folders_that_have_long_been_quiet(tmp_path
             before, run = tree(root), (await runner.start("Go.")).run
             expected = {path for path, (mode, _) in before.items() ^ tree(root).items() if mode[0] != "d"}
             assert set(changed(await runner.diff(run.run_id))) == expected, command
+
+
+async def test_what_changed_after_a_kill_in_a_call_is_undone_only_by_force(tmp_path, root):
+    before = tree(root)
+    calls = [shell("rm b.txt"), call("act", script="echo half > a.txt", then_die=True)]
+    assert await in_a_process(go_on, tmp_path, calls) == -signal.SIGKILL
+    async with rewinding_agent(tmp_path) as runner:
+        assert [(f.path, f.is_unsure) for f in (await runner.diff("r")).files] == [
+            ("a.txt", True),
+            ("b.txt", False),
+        ]
+        await runner.cancel("r")
+        report = await runner.undo("r")
+        assert report.restored == ("b.txt",) and report.left_alone[0].can_be_forced
+        await runner.undo("r", force=True)
+    assert tree(root) == before
+
+
+async def test_an_undo_that_is_killed_between_a_removal_and_its_replacement_is_finished_by_the_next(
+    tmp_path, root
+):
+    before = tree(root)
+    await go_on(tmp_path, [shell("rm a.txt; mkdir a.txt; echo x > b.txt"), "Done."])
+    assert await in_a_process(undo, tmp_path, 2) == -signal.SIGKILL
+    assert not (root / "a.txt").exists() and (root / ".iris-undo.tmp").exists()
+    assert not (await undo(tmp_path)).left_alone and tree(root) == before

@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 from filelock import BaseFileLock, FileLock, Timeout
 
 from iris_disk.claiming import claim_file
-from iris_domain.errors import IrisInputError, IrisStoreError
+from iris_domain.errors import IrisInputError, IrisNotFoundError, IrisStoreError
 from iris_domain.ports.workspace_history import (
     FileState,
     Place,
@@ -114,6 +114,10 @@ class FileHistory:
             if database.recording(key) in database.calls().values():
                 self._look(database)
             if recording := database.recording(key):
+                if database.is_dropped(recording):
+                    raise IrisNotFoundError(
+                        "That run's changes were dropped, to stay within session.rewind_max_mb."
+                    )
                 return database.changes(recording)
             if other := database.workspace_of(key):
                 raise IrisInputError(f"That run worked in {self._base / other}. Name it as the workspace.")
@@ -162,7 +166,8 @@ class FileHistory:
         recordings = set(calls.values())
         # After a kill, nobody knows when the call's changes ended and a person's began.
         is_unsure = bool(dead) or len(recordings) > 1
-        self._recorder.look(database, recordings - {0}, is_unsure=is_unsure, ends_a_call=ends_a_call)
+        kept = {recording for recording in recordings if recording and not database.is_dropped(recording)}
+        self._recorder.look(database, kept, is_unsure=is_unsure, ends_a_call=ends_a_call)
         for slot in dead:
             database.close_call(slot)
         return self._recorder

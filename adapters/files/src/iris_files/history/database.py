@@ -26,7 +26,8 @@ CREATE TABLE entries (
 ) WITHOUT ROWID;
 CREATE INDEX entries_by_digest ON entries (digest);
 CREATE TABLE recordings (
-    id INTEGER PRIMARY KEY, key TEXT, workspace BLOB, session_id TEXT, UNIQUE (key, workspace)
+    id INTEGER PRIMARY KEY, key TEXT, workspace BLOB, session_id TEXT, is_dropped INTEGER DEFAULT 0,
+    UNIQUE (key, workspace)
 );
 CREATE INDEX recordings_by_session ON recordings (session_id);
 CREATE TABLE changes (
@@ -123,11 +124,11 @@ class Database:
     def make_room(self, size: int = 0) -> bool:
         while self._size() + size > self._max_bytes:
             idle = "SELECT workspace FROM workspaces WHERE workspace NOT IN (SELECT workspace FROM calls)"
-            ended = "SELECT id FROM recordings WHERE id NOT IN (SELECT recording FROM calls) ORDER BY id"
+            ended = "SELECT id FROM recordings WHERE id NOT IN (SELECT recording FROM calls)"
             if row := self._run(f"{idle} AND workspace != ?", [self._workspace]).fetchone():
                 self._forget_workspace(row[0])
-            elif row := self._run(ended).fetchone():
-                self._forget_recording(row[0])
+            elif row := self._run(f"{ended} AND NOT is_dropped ORDER BY id").fetchone():
+                self._drop_changes(row[0])
             else:
                 return False
         return True
@@ -135,6 +136,10 @@ class Database:
     def recording(self, key: str) -> int | None:
         rows = dict(self._run("SELECT workspace, id FROM recordings WHERE key = ?", [key]))
         return rows.get(self._workspace)
+
+    def is_dropped(self, recording: int) -> bool:
+        """Its row stays, or the rest of a run that goes on would pass for the whole."""
+        return bool(self._run("SELECT is_dropped FROM recordings WHERE id = ?", [recording]).fetchone()[0])
 
     def workspace_of(self, key: str) -> str | None:
         row = self._run("SELECT workspace FROM recordings WHERE key = ?", [key]).fetchone()
@@ -144,7 +149,7 @@ class Database:
         """Without a recording, what changes meanwhile is nobody's."""
         if recording:
             values = (recording.key, self._workspace, recording.session_id)
-            self._run("INSERT OR IGNORE INTO recordings VALUES (NULL, ?, ?, ?)", values)
+            self._run("INSERT OR IGNORE INTO recordings VALUES (NULL, ?, ?, ?, 0)", values)
         number = self.recording(recording.key) if recording else 0
         self._run("INSERT INTO calls VALUES (?, ?, ?)", [slot, self._workspace, number])
 
@@ -191,16 +196,18 @@ class Database:
         """With the copy of each workspace that it worked in, which may hold what it wrote."""
         rows = self._run("SELECT id, workspace FROM recordings WHERE session_id = ?", [session_id]).fetchall()
         for recording, _ in rows:
-            self._forget_recording(recording)
+            self._drop_changes(recording)
+            self._run("DELETE FROM calls WHERE recording = ?", [recording])
+            self._run("DELETE FROM recordings WHERE id = ?", [recording])
         busy = {workspace for (workspace,) in self._run("SELECT workspace FROM calls")}
         for workspace in {workspace for _, workspace in rows} - busy:
             self._forget_workspace(workspace)
 
-    def _forget_recording(self, recording: int) -> None:
+    def _drop_changes(self, recording: int) -> None:
         query = "SELECT old_digest, new_digest FROM changes WHERE recording = ?"
         digests = [digest for pair in self._run(query, [recording]) for digest in pair]
-        for table, column in (("changes", "recording"), ("calls", "recording"), ("recordings", "id")):
-            self._run(f"DELETE FROM {table} WHERE {column} = ?", [recording])
+        self._run("DELETE FROM changes WHERE recording = ?", [recording])
+        self._run("UPDATE recordings SET is_dropped = 1 WHERE id = ?", [recording])
         self.release(digests)
 
     def _forget_workspace(self, workspace: bytes) -> None:

@@ -222,6 +222,8 @@ class ChatSession:
         if self._errand and self._errand.cancel():
             return True
         asked, self._asked = self._asked, None
+        if asked:
+            say("Nothing was changed.", "yellow")
         return asked is not None
 
     async def interrupt(self) -> None:
@@ -253,8 +255,9 @@ class ChatSession:
 
     async def _send(self, line: str, mode: Literal["steer", "follow_up"] = "steer") -> None:
         files = await mentioned_files(self.runner, line) if self._on_opening else []
-        outputs, self._outputs = self._outputs if line.strip() else [], []
+        outputs = self._outputs if line.strip() else []
         await self._manager.submit("".join([line, *files, *outputs]), mode)
+        outputs.clear()
 
     async def _run_in_the_shell(self, command: str) -> None:
         if not command or "\0" in command:

@@ -55,7 +55,7 @@ class Rewind(Feature):
         if changes is None and await self._had_effects(row):
             raise IrisNotFoundError(
                 f"There is no record of what run '{run_id}' changed. Rewind was off then, or it ran on "
-                "another machine, or its record was dropped to stay within session.rewind_max_mb."
+                "another machine."
             )
         hidden = {change.path for change in changes or () if change.is_unsure and only_sure}
         return run, [change for change in changes or () if change.path not in hidden], len(hidden)
