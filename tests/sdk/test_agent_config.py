@@ -63,7 +63,7 @@ def test_every_top_level_key_has_its_default(parse):
             "allow_commands": [],
             "allow_secret_files": [],
         },
-        "session": {"backend": "none", "path": None},
+        "session": {"backend": "none", "path": None, "rewind": False, "rewind_max_mb": 1000},
         "compaction": {
             "input_budget_tokens": 96000,
             "keep_recent_ratio": 0.15,

@@ -122,12 +122,13 @@ async def test_git_and_what_it_ignores_are_left_alone_even_when_the_run_changes_
 
 async def test_secret_and_large_files_are_named_and_never_copied(tmp_path, root, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-a-real-key-123")
-    lay_out(root, {".env": "TOKEN=hunter2", "notes.md": "sk-a-real-key-123"})
+    lay_out(root, {".env": "TOKEN=hunter2", "notes.md": "sk-a-real-key-123", "src/values": "PIN=1"})
+    (root / ".env.local").symlink_to("src/values")
     command = "echo more >> .env; rm notes.md; truncate -s 21M big.bin"
     async with await run_of(root, command) as runner:
         diff = await runner.diff("r")
         assert len(diff.files) == 3 and not any(file.patch for file in diff.files)
-        assert kept_contents(tmp_path) == len(FILES)
+        assert kept_contents(tmp_path) == len([*FILES, "the link"])
         assert left_alone(await runner.undo("r")) == {
             ".env": "it may hold secrets, so it was not kept",
             "big.bin": "it is over 20 MB, so it was not kept, and could not be brought back",
@@ -327,3 +328,13 @@ async def test_an_undo_that_is_killed_between_a_removal_and_its_replacement_is_f
     assert await in_a_process(undo, tmp_path, 2) == -signal.SIGKILL
     assert not (root / "a.txt").exists() and (root / ".iris-undo.tmp").exists()
     assert not (await undo(tmp_path)).left_alone and tree(root) == before
+
+
+async def test_files_and_folders_that_the_run_made_read_only_are_undone_and_redone(root):
+    before = tree(root)
+    async with await run_of(
+        root, "rm src/c.py; mkdir m; echo x > m/x; chmod 444 m/x a.txt; chmod 555 m src"
+    ) as runner:
+        after = tree(root)
+        assert not (await runner.undo("r")).left_alone and tree(root) == before
+        assert not (await runner.redo("r")).left_alone and tree(root) == after

@@ -206,6 +206,8 @@ class FileHistory:
                 if not self._folder.exists():
                     claim_file(self._folder)
                     self._folder.mkdir(0o700, exist_ok=True)
+                    # The folder above may have the user's own list, which Iris doesn't add to.
+                    (self._folder / ".gitignore").write_text("*\n")
                 stack.enter_context(self._lock("history").acquire(_WAIT_SECONDS, poll_interval=0.01))
                 database = Database(self._folder / "history.db", self._name, self._max_bytes)
                 yield stack.enter_context(closing(database))

@@ -4,9 +4,11 @@ import os
 import subprocess
 from collections.abc import Callable, Set
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from iris_disk.claiming import claimed
+from iris_domain.secret_files import has_secret_name, may_be_private_key
 from iris_domain.state_files import MARKER, STATE_FOLDER, is_iris_database
 from iris_files.patterns import ignore_rules
 from iris_files.walking import Rules, inherited_rules, is_ignored, rules_in, with_slash
@@ -22,6 +24,7 @@ class Scope:
     def __init__(self, workspace: Workspace, excludes: list[tuple[Path, Path]]) -> None:
         self._workspace, self._excludes = workspace.for_call(""), excludes
         self._names, self._inodes = self._workspace.hidden_signs()
+        self._has_secret_links = cache(self._find_secret_links)
 
     def outer_rules(self) -> Rules:
         found = ((top, ignore_rules(file)) for top, file in self._excludes)
@@ -52,7 +55,16 @@ class Scope:
         return is_private
 
     def is_secret(self, path: str) -> bool:
-        return self._workspace.private.is_secret(Path(path))
+        folder, _, name = path.rpartition("/")
+        names = folder.rpartition("/")[2], name
+        is_doubtful = has_secret_name(*names) or may_be_private_key(*names) or self._has_secret_links(folder)
+        return is_doubtful and self._workspace.private.is_secret(Path(path))
+
+    def _find_secret_links(self, folder: str) -> bool:
+        """In it or above it. The file that one leads to is secret, whatever its own name."""
+        root, own = self._workspace.root, Path(folder)
+        places = (place for place in (own, *own.parents) if place.is_relative_to(root))
+        return any(map(self._workspace.private.link_targets, places))
 
     def holds_secrets(self, data: bytes) -> bool:
         return is_iris_database(data[:100]) or self._workspace.cleaner.finds_secret(data)

@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Set
 from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
@@ -69,7 +69,7 @@ class Tree:
 
     def __init__(self, root: str, entries: Iterable[tuple[str, Entry]]) -> None:
         self._root, self._folders = root, {"": _Folder()}
-        self.kept_bytes = self._count = 0
+        self.kept_bytes = 0
         for path, entry in entries:
             self.put(path, entry)
 
@@ -84,7 +84,6 @@ class Tree:
         if old and old.state.kind is Kind.FOLDER and not (entry and entry.state.kind is Kind.FOLDER):
             self._folders.pop(f"{path}/", None)
         self.kept_bytes += _kept(entry) - _kept(old)
-        self._count += bool(entry) - bool(old)
 
     def place(self, path: str) -> Place:
         parent, _ = _split(path)
@@ -99,6 +98,7 @@ class Tree:
     def look(self, scope: Scope, watcher: Watcher, untouched: Set[int] | None) -> list[Sighting]:
         """A folder that is gone comes after all that it held. `untouched` watches are trusted."""
         found, pending = list[Sighting](), [_Visit("", scope.outer_rules(), must_list=True)]
+        count = 0
         while pending:
             visit = pending.pop()
             folder = self._folder(visit.folder)
@@ -109,14 +109,15 @@ class Tree:
             if must_list or folder.watch is None:
                 folder.watch = watcher.watch(self._root + visit.folder)
             if must_list or not self._is_as_it_was(visit, folder, scope, is_quiet=is_quiet):
-                self._look_closely(visit, folder, scope, found, pending)
-                if len(found) > MAX_ENTRIES + self._count or self._count > MAX_ENTRIES:
-                    raise IrisStoreError(
-                        f"The workspace has over {MAX_ENTRIES:,} files. List some in .gitignore, "
-                        "or turn session.rewind off."
-                    )
-            elif folder.quick and folder.quick.folders:
+                count += self._look_closely(visit, folder, scope, found, pending)
+            elif folder.quick:
+                count += len(folder.entries)
                 pending += (_Visit(inner, folder.rules or [], False) for inner in folder.quick.folders)
+            if count > MAX_ENTRIES:
+                raise IrisStoreError(
+                    f"The workspace has over {MAX_ENTRIES:,} files. List some in .gitignore, "
+                    "or turn session.rewind off."
+                )
         return found
 
     def _is_as_it_was(self, visit: _Visit, folder: _Folder, scope: Scope, *, is_quiet: bool) -> bool:
@@ -140,7 +141,8 @@ class Tree:
 
     def _look_closely(
         self, visit: _Visit, folder: _Folder, scope: Scope, found: list[Sighting], pending: list[_Visit]
-    ) -> None:
+    ) -> int:
+        """Returns the number of its entries."""
         place = self._root + visit.folder
         try:
             names = set(os.listdir(place))  # noqa: PTH208 - a Path for each would triple the time
@@ -148,7 +150,7 @@ class Tree:
             names = set()
         except OSError:
             # What can't be listed is not gone.
-            return
+            return 0
         folder.has_rules = not names.isdisjoint(RULE_FILES)
         rules = visit.above + scope.rules_in(place) if folder.has_rules else visit.above
         has_new_rules, folder.rules = rules != folder.rules, rules
@@ -182,16 +184,21 @@ class Tree:
                 found += self._all_inside(path, is_news=True)
             if not is_same:
                 found.append(Sighting(path, old and old.state, status, is_news=is_news))
+        return len(names)
 
-    def _gone(self, path: str, *, is_news: bool) -> Iterator[Sighting]:
-        yield from self._all_inside(path, is_news=is_news)
-        if state := self._state(path):
-            yield Sighting(path, state, None, is_news=is_news and state is not IGNORED)
+    def _gone(self, path: str, *, is_news: bool) -> list[Sighting]:
+        """It and all that it held, the innermost first."""
+        paths = [path]
+        for one in paths:
+            if inside := self._folders.get(f"{one}/"):
+                paths += (f"{one}/{name}" for name in inside.entries)
+        states = ((one, self._state(one)) for one in reversed(paths))
+        return [
+            Sighting(one, old, None, is_news=is_news and old is not IGNORED) for one, old in states if old
+        ]
 
-    def _all_inside(self, path: str, *, is_news: bool) -> Iterator[Sighting]:
-        if folder := self._folders.get(f"{path}/"):
-            for name in folder.entries:
-                yield from self._gone(f"{path}/{name}", is_news=is_news)
+    def _all_inside(self, path: str, *, is_news: bool) -> list[Sighting]:
+        return self._gone(path, is_news=is_news)[:-1]
 
     def _state(self, path: str) -> FileState | None:
         parent, name = _split(path)
