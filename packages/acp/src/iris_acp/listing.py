@@ -1,11 +1,11 @@
 """An agent's conversations, for an editor's list."""
 
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from acp import schema
 
-from iris.harness import ConfigurationApplied, Run
-from iris_hosting.conversations import latest_runs, title_of
+from iris.harness import ConfigurationApplied, Run, SessionSummary
 from iris_hosting.dispatch import Dispatch
 
 _PAGE = 50
@@ -16,23 +16,30 @@ async def sessions_in(
 ) -> schema.ListSessionsResponse:
     """Those of other doors too, but no owner's."""
     sessions: list[schema.SessionInfo] = []
-    async for run in latest_runs(served.runner, cursor):
+    async for session in _all_sessions(served, cursor):
+        run = session.latest_run
         workspace = (
             await _workspace(served, run) if run.agent_id == served.agent_id and not run.owner else None
         )
         if workspace and folder in (None, workspace):
-            title = await title_of(served.runner, run.session_id)
             sessions.append(
                 schema.SessionInfo(
                     session_id=run.session_id,
                     cwd=str(workspace),
-                    title=title,
+                    title=session.title,
                     updated_at=run.updated_at.isoformat(),
                 )
             )
             if len(sessions) == _PAGE:
                 return schema.ListSessionsResponse(sessions=sessions, next_cursor=run.run_id)
     return schema.ListSessionsResponse(sessions=sessions)
+
+
+async def _all_sessions(served: Dispatch, before: str | None) -> AsyncIterator[SessionSummary]:
+    while page := await served.runner.list_sessions(before=before, limit=_PAGE):
+        for session in page:
+            yield session
+        before = page[-1].latest_run.run_id
 
 
 async def _workspace(served: Dispatch, run: Run) -> Path | None:
