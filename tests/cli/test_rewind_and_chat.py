@@ -95,5 +95,7 @@ def test_files_commands_undo_models_and_earlier_conversations_in_a_chat(agents, 
         terminal.wait_for_prompt("or Ctrl-C:")
         enter("1\r", "→ 1 call\nRaised.")
         terminal.wait_for("openai/bigger · $0.0300")
+        # The history is read at the next redraw.
+        enter("~", "> ~")
         terminal.type("\x1b[A")
         terminal.wait_for_prompt("@property")

@@ -1,7 +1,7 @@
 """A chat on a terminal. Finished text scrolls up, and the prompt stays open under what is arriving."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing, redirect_stderr, redirect_stdout, suppress
 
 from prompt_toolkit import PromptSession
@@ -30,6 +30,7 @@ async def chat_on_a_terminal(options: ChatOptions) -> Status:
 
     def on_opening(messages: list[Message]) -> None:
         history.lines = typed_by_the_person(messages)
+        history.on_change()
         show_last_exchanges(messages, transcript.show_markdown)
 
     async with aclosing(ChatSession(options, transcript.show, form.ask, on_opening)) as chat:
@@ -50,6 +51,7 @@ class _History(History):
     def __init__(self) -> None:
         super().__init__()
         self.lines: list[str] = []
+        self.on_change: Callable[[], None] = lambda: None
 
     async def load(self) -> AsyncGenerator[str, None]:
         for line in self.load_history_strings():
@@ -65,7 +67,6 @@ class _History(History):
 class _Prompt:
     def __init__(self, chat: ChatSession, transcript: Transcript, form: OpenForm, history: _History) -> None:
         self._chat, self._transcript, self._form = chat, transcript, form
-        self._history = history
         self._lines: asyncio.Queue[str | None] = asyncio.Queue()
         self._question: str | None = None
         self._draft, self._is_for_form = "", False
@@ -81,6 +82,9 @@ class _Prompt:
         )
         self._session.app.min_redraw_interval = _REDRAW_SECONDS
         transcript.on_change = form.on_change = self._session.app.invalidate
+        # The buffer reads the history again when it is reset.
+        buffer = self._session.default_buffer
+        history.on_change = lambda: buffer.reset(buffer.document)
 
     async def read_until_over(self) -> None:
         """One prompt stays open throughout, so that no key is lost or echoed between two lines."""
@@ -98,11 +102,7 @@ class _Prompt:
         try:
             while not self._chat.is_over:
                 line = await self._lines.get()
-                lines_before = self._history.lines
                 await (self._chat.interrupt() if line is None else self._chat.handle(line))
-                if self._history.lines is not lines_before:
-                    # Another conversation is open. The buffer reads the history when it is reset.
-                    self._session.default_buffer.reset(self._session.default_buffer.document)
                 if settling.done():
                     settling = asyncio.create_task(self._settle())
         finally:
