@@ -91,3 +91,17 @@ def test_the_latest_sample_has_todays_postgres_schema():
 
         execute(url, unpacked(SAMPLES[-1], "postgres.sql"))
         assert execute(url, "SELECT version FROM iris.iris_schema") == [(len(MIGRATIONS),)]
+
+
+@pytest.mark.parametrize("sample", SAMPLES[1:], ids=lambda folder: folder.name)
+async def test_what_rewind_recorded_can_still_be_put_back(agents, sample):
+    unpack_sqlite(sample, agents.folder)
+    (record := Path(f"{agents.database}.rewind", "history.db")).parent.mkdir()
+    record.write_bytes(unpacked(sample, record.name))
+    # The sample was made in another folder.
+    with closing(sqlite3.connect(record)) as db, db:
+        for table in ("workspaces", "entries", "recordings"):
+            db.execute(f"UPDATE {table} SET workspace = ?", (b"workspace",))
+    agents.declare(name="aide", session={"backend": "sqlite", "rewind": True})
+    await agents.runner().redo("undone")
+    assert (agents.workspace / "note.txt").read_text() == "A note."
