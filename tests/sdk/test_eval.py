@@ -66,6 +66,8 @@ def evaluate(agents, caplog):
         logs = await eval_async(task, model="none", log_dir=str(log_dir), ctl_server=False, **options)
         return await read_eval_log_async(logs[0].location, resolve_attachments=True) if logs else None
 
+    # What earlier tests left must not be laid to this one.
+    gc.collect()
     yield run
     gc.collect()
     records = [*caplog.get_records("call"), *caplog.records]

@@ -8,7 +8,9 @@ from support.postgres import execute, fresh_database
 ON_POSTGRES = pytest.mark.postgres
 _EMPTY_THE_JOURNAL = """
     DELETE FROM iris.sessions; DELETE FROM iris.records; DELETE FROM iris.runs;
-    DELETE FROM iris.blobs; DELETE FROM iris.blob_uses; DELETE FROM iris.checkpoints"""
+    DELETE FROM iris.blobs; DELETE FROM iris.blob_uses; DELETE FROM iris.checkpoints;
+    DELETE FROM iris.postings; DELETE FROM iris.citations; DELETE FROM iris.revisions;
+    DELETE FROM iris.items; DELETE FROM iris.namespaces"""
 
 
 class Backend:
