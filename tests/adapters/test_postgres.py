@@ -61,6 +61,7 @@ class Network:
 
     def __init__(self, port):
         self.port, self.loses_an_answer, self.is_down, self.links = port, False, False, set()
+        self.is_frozen = False
 
     def cut(self):
         for writer in self.links:
@@ -74,6 +75,8 @@ class Network:
     async def carry(self, reader, writer, is_answer):
         with suppress(ConnectionError):
             while not self.is_down and (data := await reader.read(65536)):
+                if self.is_frozen:
+                    continue
                 if is_answer and self.loses_an_answer:
                     self.loses_an_answer = False
                     break
@@ -314,3 +317,39 @@ def test_a_source_id_is_of_the_place_and_not_of_who_connects():
     ways = ["postgres://a:b@127.0.0.1/db", "host=127.0.0.1 port=5432 dbname=db", "postgres://127.0.0.1/other"]
     first, second, other = (stores.PostgresStore(way).info for way in ways)
     assert first == second and first.source_id != other.source_id and first.path == "127.0.0.1:5432/db"
+
+
+async def test_a_server_that_is_frozen_is_an_error_for_all_who_wait_and_can_be_used_again(connect, url):
+    async with network_to(url) as (network, address), asyncio.timeout(60):
+        await (store := connect(address, wait_seconds=1, max_connections=2)).append(one_record())
+        network.is_frozen = True
+        errors = await asyncio.gather(*(store.read("s") for _ in range(5)), return_exceptions=True)
+        assert all(isinstance(error, IrisStoreError) for error in errors)
+        assert any("does not answer" in str(error) for error in errors)
+        await store.aclose()
+        network.is_frozen, records = False, None
+        while records is None:
+            await asyncio.sleep(0.1)
+            with suppress(IrisStoreError):
+                records = await store.read("s")
+        assert len(records) == 1
+
+
+async def test_a_slow_statement_of_a_server_that_answers_is_waited_for(connect, url):
+    import psycopg
+
+    await (store := connect(wait_seconds=2)).append(one_record())
+    with psycopg.connect(url) as other:
+        other.execute("LOCK iris.records")
+        reading = asyncio.ensure_future(store.read("s"))
+        await asyncio.sleep(2.5)
+    assert len(await reading) == 1
+
+
+async def test_windows_default_event_loop_gets_an_error_that_says_what_to_do(connect, monkeypatch):
+    store = connect()
+    # These two are what psycopg looks at.
+    with monkeypatch.context() as windows, pytest.raises(IrisStoreError, match=r"SelectorEventLoop.*WSL"):
+        windows.setattr(sys, "platform", "win32")
+        windows.setattr(asyncio, "ProactorEventLoop", type(asyncio.get_running_loop()), raising=False)
+        await store.read("s")

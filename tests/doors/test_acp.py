@@ -1,7 +1,9 @@
 """`iris acp`, message by message."""
 
 import io
+import sqlite3
 from base64 import b64encode
+from contextlib import closing
 from importlib.util import find_spec
 
 import pytest
@@ -169,3 +171,15 @@ async def test_what_cannot_be_read_or_done_gets_an_error_and_it_goes_on(agents, 
     ]
     assert [one["error"]["code"] for one in errors] == [-32700, -32601, *[-32602] * 4, -32002, -32603]
     assert (await zed.prompt("Go."))["result"] == {"stopReason": "end_turn"} and zed.said() == "Fine."
+
+
+async def test_a_failed_commit_ends_the_turn_with_its_cause(agents, editor):
+    agents.server.add("One.", "Two.")
+    client = await editor()
+    await client.prompt("Hello.")
+    with closing(sqlite3.connect(agents.database)) as database:
+        database.execute(
+            "CREATE TRIGGER full BEFORE INSERT ON records WHEN new.kind = 'model.replied' "
+            "BEGIN SELECT raise(ABORT, 'no room'); END"
+        )
+    assert "no room" in str((await client.prompt("Again."))["error"])

@@ -399,3 +399,12 @@ async def test_cancelling_the_task_ends_a_waiting_child_beside_a_working_one(age
     running.cancel()
     await asyncio.wait([running])
     assert [run.stop_reason for run in await runner.list_runs(subagents=True)] == ["cancelled"] * 3
+
+
+@pytest.mark.parametrize("at_once", [1, 4])
+async def test_a_family_gets_ten_times_the_steps_of_its_run(agents, at_once):
+    declare_family(agents, {"child": {}}, limits={"max_model_steps": 11})
+    model = FamilyModel(parent=[[delegate()] * at_once] * 11, child=[call("no_such_tool")] * 11)
+    result = await agents.runner(model_client=model, store=InMemoryStore()).start("Go.")
+    assert len(model.requests) == 110 and result.run.stop_reason == "budget_exhausted"
+    assert "and its subagents" in result.error.message

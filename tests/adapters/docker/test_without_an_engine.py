@@ -53,3 +53,16 @@ def test_the_end_of_the_output_is_found_wherever_it_is_cut(pieces, cuts):
     data, edges, output = printed + MARKER + b"042 later", [0, *sorted(cuts), None], MarkedOutput(MARKER)
     passed = b"".join(output.add(data[start:end]) for start, end in pairwise(edges))
     assert (passed, output.code) == (printed, 42)
+
+
+@pytest.mark.extras
+def test_an_ssh_address_without_paramiko_says_what_to_install():
+    pytest.importorskip("docker", reason="needs the sandbox extra")
+    program = """
+import sys
+sys.modules["paramiko"] = None
+from iris_docker.connection import connect
+connect("ssh://me@127.0.0.1:1")
+"""
+    said = subprocess.run([sys.executable, "-c", program], text=True, capture_output=True).stderr
+    assert "IrisConfigError" in said and "pip install paramiko" in said

@@ -15,6 +15,7 @@ from iris.store import InMemoryStore
 from iris.testing import ScriptedModel, call
 from support.agents import FastClock, event_kinds, until
 from support.crashes import CONFIG, Killed, MortalStore, World, agree, check_run
+from support.stores import WrappedStore
 
 
 class Desk:
@@ -228,3 +229,16 @@ async def test_a_worker_killed_at_any_commit_repeats_nothing():
         if not was_killed:
             break
     assert 30 < commit < 99
+
+
+async def test_a_wait_is_due_once_its_time_is_up_and_is_read_only_once_before(agents):
+    agents.declare(tools={"builtin": ["human.ask"]}, limits={"interaction_timeout_seconds": 600})
+    clock, store, reads = FastClock(), WrappedStore(InMemoryStore()), []
+    runner = agents.runner(call("ask_question", question="Which?"), clock=clock, store=store)
+    await runner.start("Go.", session_id="s")
+    assert await runner.list_due_sessions() == []
+    store.read = lambda *given, **named: reads.append(given) or store.inner.read(*given, **named)
+    assert await runner.list_due_sessions() == [] == reads
+    await clock.sleep(600)
+    assert await runner.list_due_sessions() == ["s"]
+    assert [result.run.stop_reason for result in await runner.advance("s")] == ["interaction_expired"]

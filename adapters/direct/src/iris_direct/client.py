@@ -20,9 +20,10 @@ from iris_network.certificates import trusted_certificates
 from iris_network.proxies import proxy_for
 from iris_wire import failures
 from iris_wire.decoder import BodyDecoder
-from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, IDLE_SECONDS, MAX_ERROR_BYTES
+from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, MAX_ERROR_BYTES
 from iris_wire.per_loop import PerLoop
 from iris_wire.protocols import protocol_for
+from iris_wire.stalling import unless_stalled
 
 
 class _Route(NamedTuple):
@@ -43,11 +44,8 @@ class DirectModelClient:
 
     async def complete(self, request: ModelRequest, on_delta: DeltaSink | None = None) -> ModelReply:
         body = self._protocol.body(self._endpoint, request, on_delta is not None)
-        async with await self._post(body) as response:
-            if response.status >= 300:
-                raise await self._refusal(response)
-            reader = self._protocol.reader(self._endpoint, on_delta, request.max_tokens)
-            return await self._read(response, BodyDecoder(reader))
+        reader = self._protocol.reader(self._endpoint, on_delta, request.max_tokens)
+        return await unless_stalled(reader, self._ask(body, BodyDecoder(reader)))
 
     async def aclose(self) -> None:
         await self._sessions.aclose()
@@ -62,6 +60,12 @@ class DirectModelClient:
         tls = trusted_certificates() if base.scheme == "https" else True
         return _Route(url, self._protocol.headers(self._endpoint), proxy_for(url), tls)
 
+    async def _ask(self, body: bytes, decoder: BodyDecoder) -> ModelReply:
+        async with await self._post(body) as response:
+            if response.status >= 300:
+                raise await self._refusal(response)
+            return await self._read(response, decoder)
+
     async def _post(self, body: bytes) -> aiohttp.ClientResponse:
         session = await self._sessions.get()
         try:
@@ -69,8 +73,6 @@ class DirectModelClient:
             return await session.post(
                 url, data=_payload(body), headers=headers, proxy=proxy, ssl=tls, allow_redirects=False
             )
-        except aiohttp.SocketTimeoutError:
-            raise failures.timed_out(self._endpoint) from None
         except aiohttp.ClientResponseError as error:
             # Its own text would hold the whole URL, or a proxy's password.
             raise failures.unreachable(self._endpoint, error.message) from None
@@ -107,7 +109,7 @@ class DirectModelClient:
 def _open_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS, sock_read=IDLE_SECONDS),
+        timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
     )
 

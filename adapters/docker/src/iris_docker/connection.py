@@ -36,6 +36,11 @@ def connect(endpoint: str | None) -> APIClient:
     try:
         return _Client(address, version="auto", tls=tls or False)
     except Exception as error:
+        if isinstance(error, DockerException) and "Install paramiko" in str(error):
+            raise IrisConfigError(
+                f"Reaching the Docker engine at {shown} needs paramiko. Run `pip install paramiko` where "
+                "Iris is installed, or forward the engine's socket with `ssh -L` and name that."
+            ) from None
         if isinstance(_root(error), PermissionError):
             raise IrisConfigError(
                 f"This user may not use the Docker engine at {shown}. "

@@ -21,6 +21,7 @@ from iris_wire.body import merge_fields, output_limit
 from iris_wire.decoder import BodyDecoder
 from iris_wire.fields import JsonObject, parse_object
 from iris_wire.protocols import PROTOCOLS
+from iris_wire.stalling import unless_stalled
 
 # LiteLLM takes an HTTP client for these, and for any Responses endpoint. Other vendors' handlers differ.
 _ANSWER_AS_OPENAI = ("openai", "deepseek", "openrouter", "groq", "mistral", "cerebras")
@@ -49,6 +50,9 @@ class Attempt:
         self._api_key = endpoint.api_key or (NO_KEY if endpoint.base_url else None)
 
     async def run(self, pool: httpx.AsyncClient) -> ModelReply:
+        return await unless_stalled(self._reader, self._run(pool))
+
+    async def _run(self, pool: httpx.AsyncClient) -> ModelReply:
         try:
             if self._responses or self._vendor in _ANSWER_AS_OPENAI:
                 return await self._ask_over(pool, BodyDecoder(self._reader))
@@ -85,7 +89,7 @@ class Attempt:
         # LiteLLM would only pretend to stream from a model that is not in its tables.
         really_streamed = {"stream": True} if decoder and self._streamed else {}
         extra = merge_fields(_window_fields(self._endpoint), self._request.extra_body | really_streamed)
-        exchange = Exchange(self._as_spoken, pool, extra, decoder)
+        exchange = Exchange(self._as_spoken, pool, extra, self._reader, decoder)
         address = self._endpoint.base_url and self._endpoint.address
         async with httpx.AsyncClient(transport=exchange, trust_env=False) as http:
             try:

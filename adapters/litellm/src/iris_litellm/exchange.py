@@ -22,7 +22,8 @@ from iris_wire.decoder import BodyDecoder
 from iris_wire.endings import finish_reason
 from iris_wire.fields import JsonObject, parse_object
 from iris_wire.headers import configured_headers, json_headers
-from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, MAX_ERROR_BYTES
+from iris_wire.limits import CONNECT_SECONDS, DRAIN_SECONDS, MAX_ERROR_BYTES, MAX_EVENT_BYTES
+from iris_wire.reader import ReplyReader
 
 NO_KEY = "iris-has-no-key"
 """Given to LiteLLM in place of no key, which it would look for in the environment."""
@@ -44,12 +45,13 @@ class Exchange(httpx.AsyncBaseTransport):
         endpoint: ModelEndpoint,
         connections: httpx.AsyncClient,
         extra_body: JsonObject,
+        reader: ReplyReader,
         decoder: BodyDecoder | None,
     ) -> None:
         self._endpoint = endpoint
         self._connections = connections
         self._extra_body = extra_body
-        self._decoder = decoder
+        self._reader, self._decoder = reader, decoder
         self._response: httpx.Response | None = None
         self.failure: Exception | None = None
         self._finish = ""
@@ -141,9 +143,15 @@ class Exchange(httpx.AsyncBaseTransport):
         return decoder.reply()
 
     async def _relay(self, response: httpx.Response) -> AsyncIterator[bytes]:
-        tail = b""
+        tail, size, unread = b"", 0, 0
         try:
             async for chunk in response.aiter_bytes():
+                # LiteLLM holds on to a body, or to an event, until it is whole.
+                size, unread = self._reader.size, len(chunk) + (unread if size == self._reader.size else 0)
+                if unread > MAX_EVENT_BYTES:
+                    cause = f"it is larger than {MAX_EVENT_BYTES} bytes"
+                    self.failure = failures.invalid_reply(self._endpoint, cause)
+                    raise self.failure
                 for found in _FINISH.findall(tail := tail[-100:] + chunk):
                     self._finish = found.decode()
                 yield chunk

@@ -45,6 +45,8 @@ class PostgresStore(Database):
         super().__init__(url, max_connections, wait_seconds)
         self.memory_store = lambda: PostgresMemoryStore(url)
         """Makes the store for memory in the same database. A `partial` would show the password."""
+        self.reopened = lambda: PostgresStore(url, max_connections=2, wait_seconds=wait_seconds)
+        """Makes another store on the same data, for another thread."""
 
     async def append(self, append: Append) -> None:
         # In one order everywhere, so that no two statements wait for each other's blobs.

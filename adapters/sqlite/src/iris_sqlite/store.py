@@ -35,6 +35,10 @@ class SQLiteStore(DatabaseFile):
     def __init__(self, path: str | os.PathLike[str], *, busy_timeout_seconds: float = 60.0) -> None:
         super().__init__(path, journal_schema(), busy_timeout_seconds)
 
+    def reopened(self) -> "SQLiteStore":
+        """Another store on the same file, for another thread."""
+        return SQLiteStore(self._path, busy_timeout_seconds=self._busy_seconds)
+
     async def append(self, append: Append) -> None:
         await self._run(lambda db: journals.append(db, append), writes=True)
 

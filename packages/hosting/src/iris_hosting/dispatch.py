@@ -4,13 +4,13 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from copy import copy
 from typing import Any, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
-from iris.exceptions import IrisError, IrisRunStateError
+from iris.exceptions import IrisConflictError, IrisError, IrisRunStateError, IrisStoreError
 from iris.harness import (
     AgentRunner,
     AgentRunRequest,
@@ -23,7 +23,9 @@ from iris.harness import (
     RunResult,
     RunStarted,
 )
+from iris_hosting.health import Health
 from iris_hosting.progress import Fragment, Progress
+from iris_hosting.sweeping import Sweeper
 
 logger = logging.getLogger("iris.server")
 
@@ -52,7 +54,7 @@ class NotAllowed(IrisError):
 class Dispatch(ABC):
     def __init__(self, runner: AgentRunner) -> None:
         self.runner: AgentRunner | OwnerView = runner
-        self.progress = Progress()
+        self.progress, self.health = Progress(), Health(runner)
         self.actor: str | None = None
         config = runner.describe_configuration().agent_config
         self.agent_id, self._limits, self._whole = config.name, config.limits, runner
@@ -98,7 +100,8 @@ class Dispatch(ABC):
         """The runs whose process died, and that stay so until someone recovers them."""
 
     async def cancel(self, run_id: str, reason: str | None = None, actor: str | None = None) -> RunResult:
-        result = await self.runner.cancel(run_id, reason=reason, actor=self.actor or actor)
+        with self.health.noting_failures():
+            result = await self.runner.cancel(run_id, reason=reason, actor=self.actor or actor)
         self.progress.wake(run_id)
         return result
 
@@ -131,6 +134,12 @@ class Dispatch(ABC):
         """It is unfinished, waits for no answer, and nobody will take it up unasked."""
         return False
 
+    async def raise_if_dropped(self, run_id: str) -> None:
+        """The journal can't say that a commit failed. It stands until someone takes the run up."""
+        why = self.progress.failure(run_id)
+        if why and await self.is_stalled(await self.runner.get_run(run_id)):
+            raise IrisStoreError(why)
+
     async def latest_run(self, session_id: str) -> Run | None:
         return next(iter(await self.runner.list_runs(session_id, limit=1)), None)
 
@@ -147,6 +156,8 @@ class Dispatch(ABC):
 
 
 class InProcess(Dispatch):
+    _sweeping: asyncio.Task[None] | None = None
+
     async def start(self, request: AgentRunRequest) -> Accepted:
         return await self._accept(self.runner.stream(request), None)
 
@@ -173,6 +184,28 @@ class InProcess(Dispatch):
             if (await self.runner.list_events(run.run_id, limit=1))[0].kind == "run.started":
                 own = self.for_owner(run.owner) if run.owner else self
                 self.spawn(own.recover(run.run_id))
+        self._sweeping = asyncio.create_task(Sweeper(self._whole, self._advance, self.spawn).run())
+        self._sweeping.add_done_callback(_log_failure)
+
+    async def stop(self) -> None:
+        if self._sweeping:
+            self._sweeping.cancel()
+        await super().stop()
+
+    async def _advance(self, session_id: str) -> bool:
+        if self.is_stopping:
+            return False
+        try:
+            with self.health.noting_failures():
+                return bool(await self._whole.advance(session_id, recover=False))
+        except Exception as error:
+            # If the store can't be read either, followers find that out by themselves.
+            with suppress(IrisError):
+                for run in await self._whole.list_runs(session_id, phase="active"):
+                    own = self.for_owner(run.owner) if run.owner else self
+                    shown = (await own.runner.get_run(run.run_id)).run_id
+                    own.progress.fail(shown, _why_dropped(error))
+            raise
 
     async def _own_runs(self, phase: str) -> list[Run]:
         runs = await self.runner.list_runs(phase=phase, limit=10_000)
@@ -193,18 +226,22 @@ class InProcess(Dispatch):
     async def _drive(self, items: _Items, run_id: str | None, stored: asyncio.Future[Accepted]) -> None:
         followed = None
         try:
-            async with aclosing(items):
-                async for item in items:
-                    if isinstance(item, RunResult):
-                        if not stored.done():
-                            stored.set_result(_accepted(item.run))
-                        continue
-                    # A new run may first have to end an expired one.
-                    if not followed and isinstance(item, Event if run_id else RunStarted):
-                        followed = item.run_id
-                        stored.set_result(_accepted(item))
-                    self.progress.note(followed or "", item)
+            with self.health.noting_failures():
+                async with aclosing(items):
+                    async for item in items:
+                        if isinstance(item, RunResult):
+                            if not stored.done():
+                                stored.set_result(_accepted(item.run))
+                            continue
+                        # A new run may first have to end an expired one.
+                        if not followed and isinstance(item, Event if run_id else RunStarted):
+                            followed = item.run_id
+                            stored.set_result(_accepted(item))
+                        self.progress.note(followed or "", item)
         except Exception as error:
+            # After a conflict, someone else goes on with it.
+            if followed and not isinstance(error, IrisConflictError):
+                self.progress.fail(followed, _why_dropped(error))
             if stored.done():
                 raise
             stored.set_exception(error)
@@ -221,14 +258,15 @@ class ToWorkers(Dispatch):
 
     async def start(self, request: AgentRunRequest) -> Accepted:
         self.require_running()
-        return await self._announce((await self.runner.enqueue(request)).run)
+        return await self._enqueue(self.runner.enqueue(request))
 
     async def resume(self, run_id: str, interaction_id: str, response: Response) -> Accepted:
         self.require_running()
-        result = await self.runner.enqueue_response(
-            run_id, interaction_id=interaction_id, response=self.signed(response)
+        return await self._enqueue(
+            self.runner.enqueue_response(
+                run_id, interaction_id=interaction_id, response=self.signed(response)
+            )
         )
-        return await self._announce(result.run)
 
     async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted:
         if force or on_unknown != "stop":
@@ -237,7 +275,7 @@ class ToWorkers(Dispatch):
 
     async def retry(self, run_id: str, limits: RunLimits | None, model: str | None) -> Accepted:
         self.require_running()
-        return await self._announce((await self.runner.enqueue_retry(run_id, limits=limits, model=model)).run)
+        return await self._enqueue(self.runner.enqueue_retry(run_id, limits=limits, model=model))
 
     async def cancel(self, run_id: str, reason: str | None = None, actor: str | None = None) -> RunResult:
         result = await super().cancel(run_id, reason, actor)
@@ -246,6 +284,11 @@ class ToWorkers(Dispatch):
 
     async def abandoned(self) -> list[Run]:
         return []
+
+    async def _enqueue(self, storing: Awaitable[RunResult]) -> Accepted:
+        with self.health.noting_failures():
+            result = await storing
+        return await self._announce(result.run)
 
     async def _announce(self, run: Run) -> Accepted:
         try:
@@ -267,6 +310,10 @@ def _accepted(of: Run | Event) -> Accepted:
 
 def _cause(error: BaseException) -> str:
     return str(error) if isinstance(error, IrisError) else f"unexpected {type(error).__name__}"
+
+
+def _why_dropped(error: Exception) -> str:
+    return f"The run can't go on here: {_cause(error)}"
 
 
 def _log_failure(task: asyncio.Task[Any]) -> None:

@@ -16,7 +16,10 @@ _SHORTEST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.05, 1.0
 async def follow(
     served: Dispatch, follower: Follower, run_id: str, after: int, is_enough: Callable[[], Awaitable[bool]]
 ) -> AsyncGenerator[list[Event | Fragment], None]:
-    """Until the run ends or the host stops. Once `is_enough`, only what is stored by then follows."""
+    """Until the run ends or the host stops. Once `is_enough`, only what is stored by then follows.
+
+    Raises `IrisStoreError` if this process had to drop the run.
+    """
     pause, progress = _SHORTEST_PAUSE_SECONDS, served.progress
     while True:
         follower.bell.clear()
@@ -31,6 +34,7 @@ async def follow(
             continue
         if is_last:
             return
+        await served.raise_if_dropped(run_id)
         if (draft := progress.draft(run_id)) and draft.after == after:
             # Until this process's next commit, the store has nothing new.
             while progress.draft(run_id) is draft:

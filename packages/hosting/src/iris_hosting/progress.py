@@ -12,7 +12,7 @@ from iris.harness import CommandOutput, Event, ModelRetrying, ReasoningDelta, Te
 
 Fragment = TextDelta | ReasoningDelta | ModelRetrying | ToolProgress | CommandOutput
 
-_MOST_DRAFTS = 64
+_MOST_DRAFTS, _MOST_FAILURES = 64, 10_000
 
 
 @dataclass
@@ -49,6 +49,7 @@ class Progress:
         self._owner: str | None = None
         self._drafts: dict[tuple[str | None, str], Draft] = {}
         self._followers: dict[tuple[str | None, str], set[Follower]] = {}
+        self._failures: dict[tuple[str | None, str], str] = {}
         self.over = asyncio.Event()
 
     def of(self, owner: str) -> Self:
@@ -62,6 +63,7 @@ class Progress:
     def note(self, run_id: str, item: Event | Fragment) -> None:
         if isinstance(item, Event):
             if item.run_id == run_id:
+                self._failures.pop((self._owner, run_id), None)
                 self._drafts[self._owner, run_id] = begun = Draft(item.sequence)
                 for follower in self._followers.get((self._owner, run_id), ()):
                     follower.drafts.append(begun)
@@ -69,6 +71,16 @@ class Progress:
         elif item.subagent_run_id is None and (draft := self.draft(run_id)):
             draft.fragments.append(item)
             self.wake(run_id)
+
+    def failure(self, run_id: str) -> str | None:
+        """Why this process dropped the run, which it could not store."""
+        return self._failures.get((self._owner, run_id))
+
+    def fail(self, run_id: str, why: str) -> None:
+        self._failures[self._owner, run_id] = why
+        if len(self._failures) > _MOST_FAILURES:
+            del self._failures[next(iter(self._failures))]
+        self.wake(run_id)
 
     def wake(self, run_id: str) -> None:
         for follower in self._followers.get((self._owner, run_id), ()):

@@ -57,6 +57,7 @@ async def turn(
                 async for batch in batches:
                     for item in batch:
                         yield item
+            await served.raise_if_dropped(run_id)
         except (asyncio.CancelledError, GeneratorExit):
             if acting and cancels:
                 served.spawn(_cancel_if_at_work(served, run_id, acting))

@@ -17,6 +17,7 @@ from iris_runtime.features.base import NextInput
 from iris_runtime.journal.reader import parent_of
 from iris_runtime.listeners import Listeners
 from iris_runtime.model.output_types import AnswerType, answer_type, with_typed_output
+from iris_runtime.runs.advancing import Expiries
 from iris_runtime.runs.cancel import cancel_run
 from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.host import Host, Steering, Streamed, no_steering
@@ -60,6 +61,7 @@ class Service:
         self._pausing: WeakSet[asyncio.Task[Any]] = WeakSet()
         handler = agent.elicitation_handler
         self.questions = handler if isinstance(handler, OpenQuestions) else OpenQuestions()
+        self.expiries = Expiries()
         self.closed = False
         self.watchers: set[Callable[[], None]] = set()
         """Called when work begins or ends, and at closing."""

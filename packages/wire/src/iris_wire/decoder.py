@@ -1,6 +1,7 @@
 """From the bytes of a successful HTTP answer to a reply."""
 
 import codecs
+import time
 
 from iris_domain.model.reply import ModelReply
 from iris_wire.failures import interrupted, invalid_reply
@@ -29,6 +30,8 @@ class BodyDecoder:
                 self._stream = SseParser()
         if not self._stream:
             self._whole += chunk
+            if chunk and not chunk.isspace():
+                self.reader.progressed_at = time.monotonic()
             if len(self._whole) > MAX_EVENT_BYTES:
                 raise invalid_reply(self.reader.endpoint, f"it is larger than {MAX_EVENT_BYTES} bytes")
             return

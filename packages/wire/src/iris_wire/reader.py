@@ -1,11 +1,17 @@
 """What reading a reply has in common in every protocol."""
 
+import time
 from abc import ABC, abstractmethod
 
 from iris_domain.model.endpoint import ModelEndpoint
 from iris_domain.model.reply import ModelReply, ReasoningDelta, TextDelta, Usage
 from iris_domain.ports.model import DeltaSink
+from iris_wire import limits
+from iris_wire.failures import invalid_reply
 from iris_wire.fields import JsonObject, as_count, as_object
+
+# Keeping a piece costs memory, however short it is.
+_CHARS_A_PIECE = 32
 
 
 class ReplyReader(ABC):
@@ -17,6 +23,9 @@ class ReplyReader(ABC):
         self._on_delta = on_delta
         self.closed = False
         """The stream's last event has come."""
+        self.size = 0
+        self.progressed_at = time.monotonic()
+        """When content last came. Comments, pings and empty deltas are none."""
 
     @abstractmethod
     def read_event(self, event: JsonObject) -> None: ...
@@ -34,8 +43,17 @@ class ReplyReader(ABC):
         """The reply. One that is not `finished` is an error."""
 
     def _show(self, kind: type[TextDelta | ReasoningDelta], text: str) -> None:
-        if text and self._on_delta:
-            self._on_delta(kind(text=text))
+        if text:
+            self._count_content(len(text))
+            if self._on_delta:
+                self._on_delta(kind(text=text))
+
+    def _count_content(self, chars: int) -> None:
+        if chars:
+            self.size += chars + _CHARS_A_PIECE
+            self.progressed_at = time.monotonic()
+            if self.size > limits.MAX_REPLY_CHARS:
+                raise invalid_reply(self.endpoint, f"it is larger than {limits.MAX_REPLY_CHARS} characters")
 
 
 def openai_usage(endpoint: ModelEndpoint, usage: JsonObject, given: str, written: str) -> Usage:

@@ -1,5 +1,6 @@
 """The jobs. Each says only "advance this conversation", so losing or repeating one harms nothing."""
 
+import asyncio
 import hashlib
 import logging
 from collections.abc import AsyncIterator, Iterator
@@ -37,7 +38,8 @@ class JobQueue:
         """No job takes Procrastinate's lock, which a frozen worker would keep."""
         job = self.app.configure_task(ADVANCE, queue=self.name, queueing_lock=f"{self.name} {session_id}")
         with as_store_errors(), suppress(AlreadyEnqueued):
-            await job.defer_async(session_id=session_id)
+            async with asyncio.timeout(_WAIT_SECONDS):
+                await job.defer_async(session_id=session_id)
 
 
 @asynccontextmanager
@@ -77,7 +79,7 @@ async def open_queue(runner: iris.AgentRunner) -> AsyncIterator[JobQueue]:
 def as_store_errors() -> Iterator[None]:
     try:
         yield
-    except (ConnectorException, psycopg.Error) as error:
+    except (ConnectorException, psycopg.Error, TimeoutError) as error:
         cause = error.__cause__ if isinstance(error, ConnectorException) else error
         # Only the server's own words are sure to hold no password.
         words = cause.diag.message_primary if isinstance(cause, psycopg.Error) else None

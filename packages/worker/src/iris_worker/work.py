@@ -17,6 +17,7 @@ logger = logging.getLogger("iris.worker")
 
 SWEEP_SECONDS = 5
 _RECONNECT_SECONDS = 1.0
+_SIGN_OFF_SECONDS = 20
 
 
 async def work(
@@ -55,7 +56,8 @@ async def work(
         # Procrastinate then takes no more, and waits for the jobs that it has.
         taking.cancel()
         await runner.pause_runs()
-        await asyncio.wait([taking])
+        # It signs off in the database, which may be frozen.
+        await asyncio.wait([taking], timeout=_SIGN_OFF_SECONDS)
 
 
 async def _take_jobs(queue: JobQueue, concurrency: int) -> None:

@@ -12,7 +12,11 @@ evolution = typer.Typer(help="List and undo what the agent has revised.", no_arg
 
 
 def maintain(
-    config: ConfigPath, env_file: EnvFile = None, as_json: AsJson = False, debug: Debug = False
+    config: ConfigPath,
+    retry: Annotated[bool, typer.Option("--retry", help="Also try what was set aside.")] = False,
+    env_file: EnvFile = None,
+    as_json: AsJson = False,
+    debug: Debug = False,
 ) -> None:
     """Learn from finished runs now."""
     from iris import IrisConfigError
@@ -20,7 +24,7 @@ def maintain(
     from iris_cli.opening import AgentChoice, within
 
     runner = AgentChoice(config, env_file).open_stored()
-    if not (reports := within(runner, lambda opened: MaintenanceCoordinator(opened).run_once())):
+    if not (reports := within(runner, lambda opened: MaintenanceCoordinator(opened).run_once(retry=retry))):
         raise IrisConfigError.at(config, "has nothing to maintain. Turn on memory.generation or evolution.")
     if as_json:
         answer_json([report.model_dump(mode="json") for report in reports])
@@ -38,6 +42,16 @@ def maintain(
             for revision in report.rejected:
                 broken = ", ".join(revision.verdict.broken if revision.verdict else ())
                 answer(f"  ✗ {revision.revision_id} {revision.path}: not published, since it breaks {broken}")
+        if report.set_aside:
+            say(
+                f"{report.resource}: {len(report.set_aside):,} set aside, which --retry tries again.",
+                "yellow",
+            )
+        if report.has_more:
+            say(
+                f"{report.resource}: maintenance.max_requests is used up. Run this again for the rest.",
+                "yellow",
+            )
         for problem in report.problems:
             say(f"{report.resource}: {problem}", "red")
     if any(report.problems for report in reports):

@@ -79,9 +79,10 @@ class MemoryConfig(Section):
 
 
 class MaintenanceConfig(Section):
-    """When background work may begin."""
+    """When background work may begin, and how much of it is done at once."""
 
     idle_seconds: Annotated[Number, Field(ge=0)] = 300.0
+    max_requests: Annotated[PositiveCount, Field(ge=3), ADDED_LATER] = 100
 
 
 class EvolutionConfig(Section):

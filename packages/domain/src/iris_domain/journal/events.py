@@ -285,6 +285,8 @@ class SubagentReturned(Outcome):
     call_id: str
     usage: Usage
     """What it has used since it last returned."""
+    steps: int = 0
+    """Those that it has taken since then."""
 
 
 class InteractionRequested(Decision):

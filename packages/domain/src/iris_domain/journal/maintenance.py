@@ -5,7 +5,8 @@ repeated, so a crash between any two of those neither skips nor repeats material
 """
 
 from dataclasses import dataclass, field
-from typing import Literal
+from datetime import datetime
+from typing import Literal, NamedTuple
 
 from pydantic import AwareDatetime
 
@@ -72,7 +73,7 @@ class OperationFailed(Decision):
     operation: str
     problem: str
     subjects: tuple[str, ...] = ()
-    """The ids of its runs or observations."""
+    """The ids of its runs or observations, or of an overview."""
 
 
 class CycleFinished(Decision):
@@ -80,12 +81,25 @@ class CycleFinished(Decision):
     usage: Usage
 
 
+class Failures(NamedTuple):
+    """In a row."""
+
+    times: int
+    last_at: datetime
+
+
+def _one_more(earlier: Failures | None, at: datetime) -> Failures:
+    return Failures(earlier.times + 1 if earlier else 1, at)
+
+
 @dataclass
 class Ledger:
     version: int = 0
     progress: dict[str, Material] = field(default_factory=dict)
-    troubled: set[str] = field(default_factory=set)
-    """The runs and observations that were in a batch which failed."""
+    troubled: dict[str, Failures] = field(default_factory=dict)
+    """The subjects that were in a batch which failed, and have got no further since."""
+    failures: Failures | None = None
+    """Of any subject."""
     pending: dict[str, Observation] = field(default_factory=dict)
     namespaces: set[str] = field(default_factory=set)
     proposal: ChangeProposed | None = None
@@ -97,7 +111,7 @@ class Ledger:
         self.version = event.sequence
         match event:
             case MaterialObserved():
-                self.progress |= {material.run_id: material for material in event.material}
+                self._advance(event.material)
                 self.pending |= {seen.observation_id: seen for seen in event.observations}
                 self.namespaces |= {seen.namespace for seen in event.observations}
             case ChangeProposed():
@@ -105,10 +119,18 @@ class Ledger:
             case ChangeSettled() if self.proposal:
                 proposal, self.proposal = self.proposal, None
                 if event.applied:
-                    self.progress |= {material.run_id: material for material in proposal.material}
+                    self._advance(proposal.material)
                     self.revisions += (r for r in proposal.revisions if r.revision_id not in event.skipped)
                     self.rejected += (r for r in proposal.revisions if r.is_rejected)
                     for used in proposal.observation_ids:
                         self.pending.pop(used, None)
+                        self.troubled.pop(used, None)
             case OperationFailed():
-                self.troubled.update(event.subjects)
+                self.failures = _one_more(self.failures, event.at)
+                self.troubled |= {one: _one_more(self.troubled.get(one), event.at) for one in event.subjects}
+
+    def _advance(self, done: tuple[Material, ...]) -> None:
+        self.failures = None
+        for material in done:
+            self.progress[material.run_id] = material
+            self.troubled.pop(material.run_id, None)

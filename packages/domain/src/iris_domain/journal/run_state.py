@@ -55,7 +55,8 @@ class OpenCall:
     response: Response | None = None
     child: SubagentStarted | None = None
     child_usage: Usage = NO_USAGE
-    """The part of the child's that this run has counted."""
+    child_steps: int = 0
+    """These two are the part of the child's that this run has counted."""
 
 
 @dataclass
@@ -70,6 +71,7 @@ class RunState:
     steps: int = 0
     steps_repeated: int = 0
     """Those that were made again with a repair or another model. They count against no limit."""
+    subagent_steps: int = 0
     fallback: int = 0
     """Which of its models is asked. Each activation begins with its own."""
     fallbacks_tried: int = 0
@@ -156,8 +158,10 @@ class RunState:
                 self.open_calls[event.call_id].child = event
             case SubagentReturned():
                 self.usage += event.usage
+                self.subagent_steps += event.steps
                 if entry := self.open_calls.get(event.call_id):
                     entry.child_usage += event.usage
+                    entry.child_steps += event.steps
             case ToolFeedback():
                 self.awaiting_hooks.pop(event.call_id, None)
             case ActivationStarted():

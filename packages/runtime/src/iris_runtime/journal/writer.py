@@ -42,11 +42,15 @@ class Writer:
         """The next append takes it from any holder, in the same transaction."""
         self._lease, self.has_lease = Lease(holder=holder, epoch=epoch, ttl_seconds=LEASE_SECONDS), False
 
-    async def renew_lease(self, *, if_due: bool = False) -> None:
+    @property
+    def is_due_for_renewal(self) -> bool:
+        return time.monotonic() - self._renewed_at >= RENEW_EVERY_SECONDS
+
+    async def renew_lease(self, *, if_due: bool = False, through: Store | None = None) -> None:
         """Raises `IrisLeaseError` if this writer has been displaced."""
         assert self._lease is not None
-        if not if_due or time.monotonic() - self._renewed_at >= RENEW_EVERY_SECONDS:
-            await self._store.renew_lease(self.session_id, self._lease)
+        if not if_due or self.is_due_for_renewal:
+            await (through or self._store).renew_lease(self.session_id, self._lease)
             self._renewed_at = time.monotonic()
 
     async def append(

@@ -7,6 +7,9 @@ from iris_domain.journal.run_state import RunState
 from iris_domain.runs import StopReason
 from iris_runtime.runs.ending import Ending
 
+# A run and its subagents together get this many times its own steps.
+FAMILY_STEPS_FACTOR = 10
+
 
 def stop_due(run: RunState, now: datetime) -> Ending | None:
     """Ends a run wherever it stands."""
@@ -25,6 +28,12 @@ def stop_due(run: RunState, now: datetime) -> Ending | None:
     return None
 
 
+def stop_due_at(run: RunState) -> datetime | None:
+    """When a waiting run's time is up."""
+    times = (run.started.limits.deadline_at, *(asked.expires_at for asked in run.pending.values()))
+    return min(filter(None, times), default=None)
+
+
 def cancelled(request: CancelRequested) -> Ending:
     by, why = (
         f" by {request.actor}" if request.actor else "",
@@ -33,12 +42,22 @@ def cancelled(request: CancelRequested) -> Ending:
     return Ending.because(StopReason.CANCELLED, f"The run was cancelled{by}{why}.")
 
 
+def family_steps_left(run: RunState) -> int:
+    taken = run.steps - run.steps_repeated + run.subagent_steps
+    return run.started.limits.max_model_steps * FAMILY_STEPS_FACTOR - taken
+
+
 def spent(run: RunState) -> Ending | None:
     """Stops the next request. A reply that was paid for is still acted on."""
     limits, tokens = run.started.limits, run.usage.total_tokens
     cost, most = run.usage.cost_usd, limits.max_cost_usd
     if run.steps - run.steps_repeated >= limits.max_model_steps and not run.overflow:
         message = f"The run has used all of its {limits.max_model_steps} model steps."
+    elif run.subagent_steps and family_steps_left(run) <= 0:
+        message = (
+            "The run and its subagents have used all of their model steps, "
+            f"which is {FAMILY_STEPS_FACTOR} times its own {limits.max_model_steps}."
+        )
     elif limits.max_total_tokens and tokens >= limits.max_total_tokens:
         message = f"The run has used {tokens:,} tokens, and its limit is {limits.max_total_tokens:,}."
     elif most and cost is None and tokens:

@@ -12,6 +12,7 @@ from iris_runtime.journal.reader import read_events
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.log import log_failure
 from iris_runtime.runs.ending import Ending
+from iris_runtime.runs.lease_keeper import kept_while_blocked
 from iris_runtime.runs.limits import cancelled, stop_due
 
 LOOK_EVERY_SECONDS = 0.4
@@ -31,7 +32,8 @@ async def watched(agent: Agent, journal: Journal) -> AsyncIterator[None]:
         async with scope:
             watcher = asyncio.create_task(_watch(agent, journal, scope))
             try:
-                yield
+                with kept_while_blocked(agent.store, journal):
+                    yield
             finally:
                 watcher.cancel()
     except TimeoutError:

@@ -19,6 +19,7 @@ from iris_runtime.runs.continuing import recover_run, resume_run
 from iris_runtime.runs.ending import Ending, Suspension
 from iris_runtime.runs.fitness import WrongRunner, require_its_tools
 from iris_runtime.runs.host import Host, Streamed
+from iris_runtime.runs.limits import family_steps_left
 from iris_runtime.runs.start import start_run
 from iris_threads import in_own_task
 
@@ -41,7 +42,7 @@ class ChildRuns:
             )
 
     async def enter(self, journal: Journal, host: Host, call_id: str, task: Task, share: int) -> ToolResult:
-        """`share` children begin together, and split the tokens that the run has left."""
+        """`share` children begin together, and split the steps, tokens and money that the run has left."""
         entry = journal.run.open_calls[call_id]
         assert entry.child is not None
         try:
@@ -85,7 +86,8 @@ class ChildRuns:
                     )
                 )
             ).run
-        journal.stage(SubagentReturned(call_id=call_id, usage=run.usage - entry.child_usage))
+        usage, steps = run.usage - entry.child_usage, run.model_steps - entry.child_steps
+        journal.stage(SubagentReturned(call_id=call_id, usage=usage, steps=steps))
 
 
 def child_result(selector: str, text: str, reason: StopReason | None, error: RunError | None) -> ToolResult:
@@ -105,6 +107,9 @@ async def _advance(task: Task, ids: SubagentStarted, parent: RunState, host: Hos
     if (row := await agent.store.find_run(run_id)) is None:
         # A wait is timed on the parent, from when the person is asked.
         limits = parent.started.limits.model_copy(update={"interaction_timeout_seconds": None})
+        if (steps := family_steps_left(parent) // share) < 1:
+            raise IrisInputError("The run has too few steps left.")
+        limits = limits.within({"max_model_steps": steps})
         if limits.max_total_tokens:
             if (left := (limits.max_total_tokens - parent.usage.total_tokens) // share) < 1:
                 raise IrisInputError("The run has no tokens left.")

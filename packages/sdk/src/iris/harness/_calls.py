@@ -31,6 +31,7 @@ from iris_domain.tools import ToolSpec
 from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_count, check_id, check_policy, check_request, check_response, checked
 from iris_runtime.compaction.on_request import compact_session
+from iris_runtime.journal.write_check import check_writable
 from iris_runtime.listeners import Listeners
 from iris_runtime.model.output_types import AnswerType, answer_type
 from iris_runtime.runs.activation import is_held
@@ -234,19 +235,24 @@ class RunnerCalls(RunReader):
         return await self.service.run(partial(retry_run, self._agent, run_id, limits, model, only_store=True))
 
     async def advance(
-        self, session_id: str, *, on_unknown: str = "stop", deps: object = None
+        self, session_id: str, *, on_unknown: str = "stop", deps: object = None, recover: bool = True
     ) -> list[RunResult]:
         """Work on a conversation's queued and crashed runs, in order, until one waits or none is left.
 
         It is safe to repeat, and does nothing while someone else is at work there.
+        With `recover=False`, a crashed run is left as it is.
         """
-        arguments = (check_id("session_id", session_id), check_policy(on_unknown))
+        arguments = (check_id("session_id", session_id), check_policy(on_unknown), recover)
         work = self.service.when_ready(partial(advance_session, self._agent, *arguments), deps=deps)
         return [self.service.typed(result) for result in await self.service.run(work)]
 
-    async def list_due_sessions(self) -> list[str]:
+    async def list_due_sessions(self, *, recover: bool = True) -> list[str]:
         """The conversations in which `advance` has work to do, the longest waiting first."""
-        return await due_sessions(self._agent)
+        return await due_sessions(self._agent, self.service.expiries, recover)
+
+    async def check_store(self) -> None:
+        """Write 1 MiB to the store, and remove it. Raises `IrisStoreError` if that can't be written."""
+        await check_writable(self._agent.store)
 
     async def pause_runs(self) -> None:
         """Let each run at work finish its request or its calls, and leave it `queued`."""

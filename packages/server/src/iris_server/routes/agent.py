@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import APIRouter, Body, Response
 
-from iris.exceptions import IrisError
 from iris.harness import EffectiveConfiguration
 from iris_server.bodies import json_response
 from iris_server.callers import Served
@@ -27,10 +26,8 @@ async def parse_markdown(text: Annotated[str, Body(embed=True, max_length=MAX_CH
 
 
 async def health(served: Served) -> dict[str, str]:
-    """200 while the store answers and work is taken. It needs no token."""
+    """200 while the store works and work is taken. It needs no token."""
     served.require_running()
-    try:
-        await served.runner.list_runs(phase="terminal", limit=1, subagents=True)
-    except IrisError:
-        raise Refusal(503, "unavailable", "The store doesn't answer.") from None
+    if problem := await served.health.problem():
+        raise Refusal(503, "unavailable", problem)
     return {"status": "ok"}

@@ -24,7 +24,8 @@ class CallAssembler:
     def __init__(self) -> None:
         self._calls: list[_OpenCall] = []
 
-    def add(self, fragment: JsonObject, *, whole: bool = False) -> None:
+    def add(self, fragment: JsonObject, *, whole: bool = False) -> int:
+        """Returns about how many characters it added."""
         function = as_object(fragment.get("function"))
         index, call_id, name = (
             fragment.get("index"),
@@ -32,12 +33,17 @@ class CallAssembler:
             as_text(function.get("name")),
         )
         call = None if whole else self._continued(index, call_id, name)
+        added = 0
         if call is None:
-            call = _OpenCall(index)
+            call, added = _OpenCall(index), 1 + len(call_id) + len(name)
             self._calls.append(call)
         call.id, call.name = call.id or call_id, call.name or name
-        call.pieces.append(as_arguments(function.get("arguments")))
-        call.opaque |= {key: fragment[key] for key in _OPAQUE_FIELDS if fragment.get(key)}
+        if piece := as_arguments(function.get("arguments")):
+            call.pieces.append(piece)
+        if opaque := {key: fragment[key] for key in _OPAQUE_FIELDS if fragment.get(key)}:
+            call.opaque |= opaque
+            added += len(str(opaque))
+        return added + len(piece)
 
     def _continued(self, index: object, call_id: str, name: str) -> _OpenCall | None:
         candidates = [call for call in reversed(self._calls) if index is None or call.index == index]

@@ -18,7 +18,8 @@ class ReasoningCollector:
         for name in _TEXT_FIELDS:
             # An empty one counts: DeepSeek asks for the field, whatever it holds.
             if isinstance(message.get(name), str):
-                self._texts.setdefault(name, []).append(message[name])
+                pieces = self._texts.setdefault(name, [])
+                pieces += [message[name]] if message[name] else []
         for detail in as_objects(message.get("reasoning_details")):
             if whole or not self._extend_detail(detail):
                 self._details.append(dict(detail))

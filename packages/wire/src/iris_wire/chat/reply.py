@@ -75,7 +75,10 @@ class ChatReader(ReplyReader):
         parts = [as_text(part.get("text")) for part in as_objects(content) if part.get("type") == "text"]
         text = "".join([as_text(content), *parts, refusal])
         self._refused |= bool(refusal)
-        self._text.append(text)
-        self._show(TextDelta, text)
+        if text:
+            self._text.append(text)
+            self._show(TextDelta, text)
+        if unshown := message.get("reasoning_details") or message.get("thinking_blocks"):
+            self._count_content(len(str(unshown)))
         for fragment in as_objects(message.get("tool_calls")):
-            self._calls.add(fragment, whole=whole)
+            self._count_content(self._calls.add(fragment, whole=whole))

@@ -83,15 +83,19 @@ class MessagesReader(ReplyReader):
 
     def _open(self, index: int, start: JsonObject) -> None:
         self._blocks[index] = _Block(start)
+        self._count_content(len(str({name: start[name] for name in start.keys() - _GROWING})))
         self._grow(self._blocks[index], start)
 
     def _grow(self, block: _Block, delta: JsonObject) -> None:
         for name in _GROWING:
             if piece := as_text(delta.get(name)):
                 block.pieces.setdefault(name, []).append(piece)
-        self._show(ReasoningDelta, as_text(delta.get("thinking")))
-        if block.start.get("type") == "text":
-            self._show(TextDelta, as_text(delta.get("text")))
+                if name == "thinking":
+                    self._show(ReasoningDelta, piece)
+                elif name == "text" == block.start.get("type"):
+                    self._show(TextDelta, piece)
+                else:
+                    self._count_content(len(piece))
 
     def _count(self, message: JsonObject) -> None:
         """Later counts are totals, and leave out what hasn't changed."""

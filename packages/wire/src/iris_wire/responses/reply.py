@@ -29,11 +29,15 @@ class ResponsesReader(ReplyReader):
             self._show(TextDelta, self._streamed[-1])
         elif kind in _REASONING_EVENTS:
             self._show(ReasoningDelta, as_text(event.get("delta")))
+        elif kind.endswith(".delta"):
+            self._count_content(len(as_text(event.get("delta"))))
         elif kind == "response.output_item.added":
+            self._count_content(1)
             if self._streamed and as_object(event.get("item")).get("type") == "message":
                 self._separator = MESSAGE_SEPARATOR
         elif kind == "response.output_item.done":
-            self._done_items.append(as_object(event.get("item")))
+            self._done_items.append(item := as_object(event.get("item")))
+            self._count_content(len(str(item)))
         elif kind in _FINISH_EVENTS:
             response = as_object(event.get("response"))
             named = {} if kind == "response.completed" else {"status": kind.removeprefix("response.")}

@@ -10,6 +10,7 @@ from iris_domain.errors import IrisConflictError, IrisNotFoundError, describe_ex
 from iris_domain.journal.events import Event
 from iris_domain.revisions import Revision
 from iris_domain.values import digest_of
+from iris_runtime.features.learning.allowance import is_resting
 from iris_runtime.features.learning.cycle import Cycle, journal_id, read_ledger
 from iris_runtime.features.learning.evolution import evolve
 from iris_runtime.features.learning.memory_generation import maintain_memory
@@ -35,10 +36,13 @@ class MaintenanceCoordinator:
         self._stirred = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
-    async def run_once(self) -> list[MaintenanceReport]:
-        """One cycle for each resource, now. What goes wrong is in the reports."""
+    async def run_once(self, *, retry: bool = False) -> list[MaintenanceReport]:
+        """One cycle for each resource, now. What goes wrong is in the reports.
+
+        With `retry`, what was set aside is tried too.
+        """
         return [
-            await _maintain(service, resource)
+            await _maintain(service, resource, retry=retry)
             for service in self._services
             for resource in _resources(service)
         ]
@@ -97,10 +101,18 @@ class MaintenanceCoordinator:
         clock = self._services[0].agent.clock
 
         async def when_idle() -> None:
-            await clock.sleep(seconds)
-            for report in await self.run_once():
-                for problem in report.problems:
-                    logger.warning("Maintenance of %s: %s", report.resource, problem)
+            has_more = True
+            while has_more:
+                await clock.sleep(seconds)
+                reports = [
+                    await _maintain(service, resource, may_rest=True)
+                    for service in self._services
+                    for resource in _resources(service)
+                ]
+                for report in reports:
+                    for problem in report.problems:
+                        logger.warning("Maintenance of %s: %s", report.resource, problem)
+                has_more = any(report.has_more and not report.problems for report in reports)
 
         while not any(service.closed for service in self._services):
             self._stirred.clear()
@@ -124,12 +136,14 @@ def _resources(service: Service) -> list[str]:
 
 
 @asynccontextmanager
-async def _cycle(service: Service, resource: str, publish: Publish) -> AsyncIterator[Cycle]:
+async def _cycle(
+    service: Service, resource: str, publish: Publish, *, retry: bool = False
+) -> AsyncIterator[Cycle]:
     agent = service.open_agent
     guarded = agent.resolve(agent.config.memory.path if resource == MEMORY else ".iris/evolution")
     with agent.lock(guarded.with_name(f"{guarded.name}.lock"), resource), agent.holders.new() as holder:
         ledger = await read_ledger(agent, resource)
-        cycle = Cycle(agent, resource, ledger, holder, publish, _shared_as(service, resource))
+        cycle = Cycle(agent, resource, ledger, holder, publish, _shared_as(service, resource), retries=retry)
         try:
             yield cycle
         finally:
@@ -145,18 +159,23 @@ def _shared_as(service: Service, resource: str) -> str | None:
     return f"{EVOLUTION}:{digest_of(bytes(service.agent.workspace))[:16]}"
 
 
-async def _maintain(service: Service, resource: str) -> MaintenanceReport:
+async def _maintain(
+    service: Service, resource: str, *, retry: bool = False, may_rest: bool = False
+) -> MaintenanceReport:
     agent, events = service.agent, list[Event]()
 
     def publish(event: Event) -> None:
         events.append(event)
         service.listeners.publish(event)
 
-    is_busy, problem = False, None
+    is_busy, problem, allowance = False, None, None
     try:
         service.readiness.require_a_model()
-        async with _cycle(service, resource, publish) as cycle:
-            if resource == MEMORY:
+        async with _cycle(service, resource, publish, retry=retry) as cycle:
+            allowance = cycle.allowance
+            if may_rest and is_resting(cycle.ledger, agent.clock.now()):
+                logger.info("Maintenance of %s rests, since its last answers could not be used.", resource)
+            elif resource == MEMORY:
                 await maintain_memory(cycle, agent.feature(MemoryFeature).service)
             else:
                 await evolve(cycle, EvolutionFiles(service.agent))
@@ -166,4 +185,4 @@ async def _maintain(service: Service, resource: str) -> MaintenanceReport:
         log_failure(f"Maintenance of {resource} stopped", error, agent.cleaner, logging.INFO)
         problem = agent.cleaner.text(describe_exception(error))
     await service.listeners.settle()
-    return report_of(agent.config.name, resource, events, is_busy=is_busy, problem=problem)
+    return report_of(agent.config.name, resource, events, allowance, is_busy=is_busy, problem=problem)

@@ -16,6 +16,7 @@ from iris_domain.model.reply import Usage
 from iris_domain.runs import RESERVED_PREFIX, RunError
 from iris_runtime.agent import Agent
 from iris_runtime.context.templates import PromptSet
+from iris_runtime.features.learning.allowance import Allowance
 from iris_runtime.ids import new_id
 from iris_runtime.journal.reader import read_events
 from iris_runtime.journal.writer import LOCKS_PREFIX, RENEW_EVERY_SECONDS, Publish, Writer
@@ -62,10 +63,15 @@ class Cycle:
         holder: str,
         publish: Publish,
         shared_as: str | None,
+        *,
+        retries: bool = False,
     ) -> None:
         """That journal is one agent's. `shared_as` names the resource to all agents that use the store."""
         self.agent, self.resource, self.ledger = agent, resource, ledger
         self.cycle_id, self.usage = new_id("cyc"), Usage()
+        self.allowance = Allowance(
+            ledger, agent.config.maintenance.max_requests, agent.clock.now(), retries=retries
+        )
         self._holder, self._publish = holder, publish
         self._own = agent.writer(journal_id(agent, resource), ledger.version)
         self._lock = agent.writer(f"{LOCKS_PREFIX}{shared_as}", 0) if shared_as else None
@@ -119,10 +125,13 @@ class Cycle:
 
     async def fail(self, operation: str, error: UnusableAnswer, subjects: Iterable[str] = ()) -> None:
         problem = self.agent.cleaner.text(str(error))[:1000]
-        await self.commit(OperationFailed(operation=operation, problem=problem, subjects=tuple(subjects)))
+        failed = OperationFailed(operation=operation, problem=problem, subjects=tuple(subjects))
+        await self.commit(failed)
+        self.allowance.note_failure(failed.subjects)
 
     async def ask_for_text(self, operation: str, prompt: str, max_tokens: int) -> str:
         seconds = self.agent.config.compaction.timeout_seconds
+        self.allowance.spend(1)
         try:
             async with asyncio.timeout(seconds):
                 answer, usage = await ask_side_question(self.agent.model, prompt, operation, max_tokens)

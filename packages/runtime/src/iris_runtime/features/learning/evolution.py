@@ -64,6 +64,7 @@ async def evolve(cycle: Cycle, files: EvolutionFiles) -> None:
         except UnusableAnswer as error:
             await cycle.fail(_OPERATION, error, batch.material)
         else:
+            cycle.allowance.note_success()
             await cycle.commit(ChangeProposed(material=tuple(batch.material.values()), revisions=revisions))
             await settle_revisions(cycle, files)
         snapshot = _Snapshot.take(cycle, files)

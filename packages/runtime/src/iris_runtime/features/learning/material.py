@@ -1,6 +1,7 @@
 """Finished runs that a resource has yet to learn from, in batches that fit a budget."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 
 from iris_domain.errors import IrisConfigError
@@ -59,6 +60,17 @@ class Batch:
 async def pending_batches(
     cycle: Cycle, room: Callable[[], int], wanted: Callable[[Run], bool] = lambda _: True
 ) -> AsyncIterator[Batch]:
+    """As many as the cycle's allowance has room for."""
+    async with aclosing(_batches(cycle, room, wanted)) as batches:
+        async for batch in batches:
+            if not cycle.allowance.may_go_on():
+                return
+            yield batch
+
+
+async def _batches(
+    cycle: Cycle, room: Callable[[], int], wanted: Callable[[Run], bool]
+) -> AsyncGenerator[Batch, None]:
     """A batch is of one namespace. Once one has failed, the rest of its runs wait for another cycle."""
     ledger, batch, is_alone = cycle.ledger, None, False
     for row, run in await _pending_runs(cycle, wanted):
@@ -104,8 +116,11 @@ async def _pending_runs(cycle: Cycle, wanted: Callable[[Run], bool]) -> list[tup
                 if run.scope == cycle.agent.scope and not run.parent_run_id and wanted(run):
                     pending.append((row, run))
         query = query.model_copy(update={"before": rows[-1].run_id})
-    pending.reverse()
-    return sorted(pending, key=lambda entry: entry[1].memory_namespace or "")
+    due = [(row, run) for row, run in reversed(pending) if cycle.allowance.is_due(run.run_id)]
+    # What has failed before comes last, so that it uses up no allowance that the rest could use.
+    return sorted(
+        due, key=lambda entry: (entry[1].run_id in cycle.ledger.troubled, entry[1].memory_namespace or "")
+    )
 
 
 async def _passages(cycle: Cycle, row: RunRow) -> list[Passage]:

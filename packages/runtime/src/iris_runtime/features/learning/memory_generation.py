@@ -44,13 +44,9 @@ class _Dreamed(Section):
 
 async def maintain_memory(cycle: Cycle, memory: MemoryService) -> None:
     await _settle(cycle, memory)
-    await _flush(cycle, memory)
-    await _dream(cycle, memory)
-    for namespace in sorted({memory.config.write_namespace, *cycle.ledger.namespaces}):
-        try:
-            await _renew_overview(cycle, memory, namespace)
-        except UnusableAnswer as error:
-            await cycle.fail("memory_overview", error)
+    for steps_left, step in ((3, _flush), (2, _dream), (1, _renew_overviews)):
+        cycle.allowance.begin_step(steps_left)
+        await step(cycle, memory)
 
 
 async def _flush(cycle: Cycle, memory: MemoryService) -> None:
@@ -74,6 +70,7 @@ async def _flush(cycle: Cycle, memory: MemoryService) -> None:
         except UnusableAnswer as error:
             await cycle.fail("memory_flush", error, batch.material)
         else:
+            cycle.allowance.note_success()
             await cycle.commit(
                 MaterialObserved(material=tuple(batch.material.values()), observations=observations)
             )
@@ -84,10 +81,16 @@ async def _dream(cycle: Cycle, memory: MemoryService) -> None:
         memory.config.generation.dream_input_budget_tokens,
         "memory.generation.dream_input_budget_tokens",
     )
-    pending = sorted(await _still_founded(cycle), key=lambda seen: seen.namespace)
-    for _, group in groupby(pending, key=lambda seen: seen.namespace):
-        waiting = list(group)
-        while waiting:
+
+    def place(seen: Observation) -> tuple[bool, str]:
+        return seen.observation_id in cycle.ledger.troubled, seen.namespace
+
+    due = [seen for seen in await _still_founded(cycle) if cycle.allowance.is_due(seen.observation_id)]
+    groups = [
+        (is_troubled, list(group)) for (is_troubled, _), group in groupby(sorted(due, key=place), place)
+    ]
+    for is_troubled, waiting in groups:
+        while waiting and cycle.allowance.may_go_on():
             prompts = await cycle.adopt("memory_dream")
             room = room_beside(prompts.render("memory_dream", observations="", items=""), budget, key)
             batch = [waiting.pop(0)]
@@ -95,7 +98,7 @@ async def _dream(cycle: Cycle, memory: MemoryService) -> None:
                 waiting
                 and len(batch) < _OBSERVATIONS_AT_ONCE
                 # One that has failed before goes alone, so that it holds up no other.
-                and cycle.ledger.troubled.isdisjoint((batch[0].observation_id, waiting[0].observation_id))
+                and not is_troubled
                 and estimate_text(_numbered([*batch, waiting[0]])) <= room / 2
             ):
                 batch.append(waiting.pop(0))
@@ -104,6 +107,7 @@ async def _dream(cycle: Cycle, memory: MemoryService) -> None:
             except UnusableAnswer as error:
                 await cycle.fail("memory_dream", error, (seen.observation_id for seen in batch))
             else:
+                cycle.allowance.note_success()
                 await cycle.commit(
                     ChangeProposed(observation_ids=tuple(s.observation_id for s in batch), items=items)
                 )
@@ -172,13 +176,27 @@ async def _settle(cycle: Cycle, memory: MemoryService) -> None:
             await cycle.commit(ChangeSettled(applied=True))
 
 
-async def _renew_overview(cycle: Cycle, memory: MemoryService, namespace: str) -> None:
-    old, limits = await memory.store.get_overview(namespace), memory.config.overview
-    if not (changed := await memory.store.latest(namespace, 1, changed_after=old.revision if old else 0)):
-        return
+async def _renew_overviews(cycle: Cycle, memory: MemoryService) -> None:
+    for namespace in sorted({memory.config.write_namespace, *cycle.ledger.namespaces}):
+        old = await memory.store.get_overview(namespace)
+        if not (changed := await memory.store.latest(namespace, 1, changed_after=old.revision if old else 0)):
+            continue
+        # A change to the items makes it a new subject, which is tried afresh.
+        subject = f"overview:{changed[0].item_id}:{changed[0].changed}"
+        if cycle.allowance.is_due(subject) and cycle.allowance.may_go_on():
+            try:
+                await _renew_overview(cycle, memory, namespace, changed[0].changed)
+            except UnusableAnswer as error:
+                await cycle.fail("memory_overview", error, [subject])
+            else:
+                cycle.allowance.note_success()
+
+
+async def _renew_overview(cycle: Cycle, memory: MemoryService, namespace: str, revision: int) -> None:
+    limits = memory.config.overview
     # Read after the revision, so that the overview never claims to be newer than it is.
     if not (items := await memory.store.latest(namespace, 10_000)):
-        await _publish_overview(cycle, memory, namespace, "", changed[0].changed)
+        await _publish_overview(cycle, memory, namespace, "", revision)
         return
     prompts, words = (
         await cycle.adopt("memory_overview"),
@@ -190,7 +208,7 @@ async def _renew_overview(cycle: Cycle, memory: MemoryService, namespace: str) -
         "memory_overview", items="\n".join(map(item_line, fitting_items(items, room))), max_words=words
     )
     text = await cycle.ask_for_text("memory_overview", prompt, limits.max_tokens)
-    await _publish_overview(cycle, memory, namespace, text, changed[0].changed)
+    await _publish_overview(cycle, memory, namespace, text, revision)
 
 
 async def _publish_overview(

@@ -47,6 +47,7 @@ async def _results(cycle: Cycle, cases: Sequence[Case], texts: Mapping[Path, str
         results = [result async for result in in_order(jobs, _AT_ONCE)]
     for result in results:
         cycle.usage += result.usage
+        cycle.allowance.spend(sum(turn.steps for turn in result.turns))
     # During an outage every case fails both ways, which would let anything through.
     for result in (result for result in results if result.is_inconclusive):
         raise IrisModelError(f"The case '{result.name}' could not be run: {result.failures[0].happened}")
