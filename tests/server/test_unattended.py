@@ -11,6 +11,7 @@ from iris.harness import AgentRunRequest, RunLimits
 from iris.store import InMemoryStore
 from iris.testing import ScriptedModel, call
 from support.agents import FastClock
+from support.serving import TOKEN, Client, hosted
 from support.stores import WrappedStore, kinds
 
 pytestmark = pytest.mark.extras
@@ -21,9 +22,19 @@ def pay():
     return "Paid."
 
 
-@pytest.fixture(autouse=True)
-def quick_sweeps(server_extra, monkeypatch):
+@pytest.fixture
+def serve(agents, monkeypatch):
+    """With the app's lifespan, in which it sweeps."""
+    from iris_server import create_app
+
     monkeypatch.setattr("iris_hosting.sweeping.SWEEP_SECONDS", 0.02)
+
+    async def serve(runner):
+        app = create_app(runner, token=TOKEN)
+        await agents.enter_async_context(app.router.lifespan_context(app))
+        return await agents.enter_async_context(Client(await agents.enter_async_context(hosted(app))))
+
+    return serve
 
 
 class FillingDisk(WrappedStore):

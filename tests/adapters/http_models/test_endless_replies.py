@@ -70,7 +70,7 @@ async def sending(events, pause=0.0):
     ],
 )
 async def test_keep_alives_are_no_progress(case, keep_alive, monkeypatch):
-    monkeypatch.setattr(limits, "IDLE_SECONDS", 0.05)
+    monkeypatch.setattr(limits, "IDLE_SECONDS", 0.05 if case.transport == "direct" else 0.3)
     async with sending(repeat(keep_alive), 0.005) as url:
         with pytest.raises(IrisModelError) as raised:
             await case.ask(url)
@@ -85,7 +85,9 @@ async def test_a_reply_may_take_longer_than_that_while_content_comes(monkeypatch
 
 async def test_a_finished_reply_is_kept_if_only_keep_alives_follow(monkeypatch):
     monkeypatch.setattr(limits, "IDLE_SECONDS", 0)
-    endpoint = ModelEndpoint(provider="gateway", litellm_provider="openai", api_style="chat_completions")
+    endpoint = ModelEndpoint(
+        provider="gateway", litellm_provider="openai", api_style="chat_completions", base_url=None
+    )
     reader = protocol_for(endpoint).reader(endpoint, None, None)
     BodyDecoder(reader).feed(framed(chunk({"content": "Done."}, "stop")))
     assert (await unless_stalled(reader, asyncio.Future())).text == "Done."

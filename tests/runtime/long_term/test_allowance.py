@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from iris.exceptions import IrisModelError
 from iris.harness import MaintenanceCoordinator
 from iris.store import InMemoryStore
 from support.agents import FastClock, until
@@ -59,7 +60,7 @@ async def test_unusable_answers_cost_little_a_cycle_and_their_material_is_set_as
 
 
 async def test_an_overview_that_always_fails_is_set_aside_until_its_items_change(learning, clock):
-    runner = learning(model := Learner(memory_overview=""), model={"num_retries": 0})
+    runner = learning(model := Learner(memory_overview=IrisModelError("Refused.")))
     await runner.start("A fact.")
     for _ in range(5):
         clock.skipped += timedelta(hours=1)
