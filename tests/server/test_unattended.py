@@ -81,12 +81,16 @@ async def test_a_failed_commit_ends_a_turn_of_ag_ui_and_of_mcp_with_its_cause(ag
     assert (last["type"], last["code"]) == ("RUN_ERROR", "unavailable") and "disk is full" in last["message"]
 
     disk.is_full = None
-    asking = {"name": "ask", "arguments": {"prompt": "Go."}}
-    answer = await client.post(
-        "/mcp",
-        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": asking},
-        headers={"accept": "application/json, text/event-stream"},
-    )
+    headers = {"accept": "application/json, text/event-stream"}
+
+    async def rpc(method, **params):
+        body = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        return await client.post("/mcp", json=body, headers=headers)
+
+    about = {"name": "test", "version": "1"}
+    hello = await rpc("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=about)
+    headers["mcp-session-id"] = hello.headers["mcp-session-id"]
+    answer = await rpc("tools/call", name="ask", arguments={"prompt": "Go."})
     result = json.loads(answer.text.split("data:")[-1])["result"]
     assert result["isError"] and "disk is full" in result["content"][0]["text"]
 

@@ -55,7 +55,9 @@ class Pools:
             if self.watch.silent_since:
                 opening.cancel()
             await asyncio.wait([opening])
-            self._opening = None
+            # One that was cancelled before it began has not cleared this.
+            if self._opening is opening:
+                self._opening = None
         await self.watch.aclose()
         if self._pool:
             self._retire(self._pool)
