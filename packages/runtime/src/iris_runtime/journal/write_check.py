@@ -1,7 +1,7 @@
 """Finding out whether a store can be written, without risking a run on it."""
 
-import os
 from contextlib import suppress
+from secrets import token_bytes
 
 from iris_domain.errors import IrisConflictError, IrisStoreError
 from iris_domain.ports.store import Append, Record, Store
@@ -14,7 +14,7 @@ _BYTES = 1024 * 1024
 
 
 async def check_writable(store: Store) -> None:
-    record = Record(id=new_event_id(), kind="write.checked", version=1, data=os.urandom(_BYTES))
+    record = Record(id=new_event_id(), kind="write.checked", version=1, data=token_bytes(_BYTES))
     # Then another process has just written it.
     with suppress(IrisConflictError):
         version = await store.get_version(_JOURNAL)
