@@ -321,7 +321,9 @@ def test_a_source_id_is_of_the_place_and_not_of_who_connects():
 
 async def test_a_server_that_is_frozen_is_an_error_for_all_who_wait_and_can_be_used_again(connect, url):
     async with network_to(url) as (network, address), asyncio.timeout(60):
-        await (store := connect(address, wait_seconds=1, max_connections=2)).append(one_record())
+        await (store := connect(f"{address}?connect_timeout=2", wait_seconds=1, max_connections=2)).append(
+            one_record()
+        )
         network.is_frozen = True
         errors = await asyncio.gather(*(store.read("s") for _ in range(5)), return_exceptions=True)
         assert all(isinstance(error, IrisStoreError) for error in errors)
@@ -338,11 +340,11 @@ async def test_a_server_that_is_frozen_is_an_error_for_all_who_wait_and_can_be_u
 async def test_a_slow_statement_of_a_server_that_answers_is_waited_for(connect, url):
     import psycopg
 
-    await (store := connect(wait_seconds=2)).append(one_record())
+    await (store := connect(wait_seconds=0.4)).append(one_record())
     with psycopg.connect(url) as other:
         other.execute("LOCK iris.records")
         reading = asyncio.ensure_future(store.read("s"))
-        await asyncio.sleep(2.5)
+        await asyncio.sleep(1)
     assert len(await reading) == 1
 
 

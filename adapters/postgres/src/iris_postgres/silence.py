@@ -10,15 +10,15 @@ from psycopg import AsyncConnection
 
 from iris_postgres.address import Address
 
-# In `wait_seconds`. It is longer than the wait for a lock, which ends with a better message.
-_LONGEST_STATEMENT = 6
+# Longer than the wait for a lock, which ends with a better message.
+_LONGEST_STATEMENT_SECONDS = 120
 
 
 class SilenceWatch:
     """For one event loop. A statement may be slow for as long as the server answers a new connection."""
 
     def __init__(self, address: Address, wait_seconds: float) -> None:
-        self._address, self._wait_seconds = address, wait_seconds
+        self._address, self._longest = address, max(wait_seconds, _LONGEST_STATEMENT_SECONDS)
         self._patience = max(wait_seconds / 4, 0.05)
         self._in_use: dict[AsyncConnection, tuple[float, bool]] = {}
         self._task: asyncio.Task[None] | None = None
@@ -45,7 +45,7 @@ class SilenceWatch:
                 answers = await self._answers()
                 for connection, use in slow.items():
                     began, may_take_long = use
-                    is_overdue = not may_take_long and now - began >= self._wait_seconds * _LONGEST_STATEMENT
+                    is_overdue = not may_take_long and now - began >= self._longest
                     if self._in_use.get(connection) is use and (is_overdue or not answers):
                         self.silent_since = min(self.silent_since or began, began)
                         _cut(connection)
@@ -53,9 +53,8 @@ class SilenceWatch:
 
     async def _answers(self) -> bool:
         try:
-            async with asyncio.timeout(self._patience):
-                await (await AsyncConnection.connect(self._address.conninfo)).close()
-        except (TimeoutError, psycopg.errors.ConnectionTimeout):
+            await (await AsyncConnection.connect(self._address.conninfo)).close()
+        except psycopg.errors.ConnectionTimeout:
             return False
         except psycopg.Error:
             # A refusal is an answer.
