@@ -197,6 +197,8 @@ async def test_acpx_approves_rejects_goes_on_with_an_old_conversation_and_cancel
     _, output = await acpx("prompt", "Which colour?")
     assert "session/load" in output and "I like teal." in str(agents.server.requests[-1])
 
+    # acpx loses a prompt that reaches its helper process just as that one times out.
+    await until_its_agent_has_gone()
     thinking = await start("prompt", "Think for ever.")
     await until(lambda: len(agents.server.requests) == 7)
     await acpx("cancel")
