@@ -110,7 +110,7 @@ def test_every_top_level_key_has_its_default(parse):
             "generation": {"enabled": False, **budgets},
         },
         "prompts": {"root": ".iris/prompts"},
-        "maintenance": {"idle_seconds": 300},
+        "maintenance": {"idle_seconds": 300, "max_requests": 100},
         "evolution": {
             "enabled": False,
             "policy_skill": None,
