@@ -2,11 +2,16 @@
 
 import { conversationView } from "./chat/conversation.js";
 import { inboxView } from "./inbox.js";
+import { changesView } from "./inspect/changes.js";
 import { configurationView } from "./inspect/configuration.js";
+import { pastConfigurationView } from "./inspect/past.js";
+import { rerunView } from "./inspect/rerun.js";
 import { runView } from "./inspect/run.js";
+import { usageView } from "./inspect/usage.js";
 import { takeTokenFromAddress } from "./net/token.js";
 import { watchOverview } from "./overview.js";
 import { h } from "./parts/dom.js";
+import { watchLayout } from "./parts/steady.js";
 import { viewFrame } from "./parts/view.js";
 import { currentRoute, to } from "./routes.js";
 import { buildSidebar, closeMenu, markCurrent } from "./sidebar.js";
@@ -16,6 +21,10 @@ const VIEWS = new Map([
   ["", conversationView],
   ["conversations", conversationView],
   ["runs", runView],
+  ["configurations", pastConfigurationView],
+  ["changes", changesView],
+  ["reruns", rerunView],
+  ["cost", usageView],
   ["attention", inboxView],
   ["configuration", configurationView],
 ]);
@@ -32,7 +41,8 @@ function show() {
   const route = currentRoute();
   closeMenu();
   markCurrent();
-  if (shown && shown.route.view === route.view && shown.route.id === route.id) {
+  const isSame = shown && shown.route.view === route.view && shown.route.id === route.id;
+  if (isSame && (shown.view.update || shown.route.detail === route.detail)) {
     shown.view.update?.(route);
     return;
   }
@@ -41,6 +51,7 @@ function show() {
   const view = (VIEWS.get(route.view) ?? unknownView)(route, life.signal);
   shown = { route, view, life };
   document.getElementById("main").replaceChildren(view.element);
+  watchLayout([...view.element.querySelectorAll(".scroller, .column")], life.signal);
   view.focus();
 }
 
@@ -52,6 +63,10 @@ addEventListener("hashchange", (event) => {
 addEventListener("unhandledrejection", (event) => {
   if (event.reason?.name === "AbortError") event.preventDefault();
 });
+// The browser would open a file that is dropped beside its target, in place of the page.
+for (const name of ["dragover", "drop"]) {
+  addEventListener(name, (event) => event.dataTransfer.types.includes("Files") && event.preventDefault());
+}
 document.getElementById("skip").addEventListener("click", () => {
   closeMenu();
   shown.view.focus();

@@ -5,20 +5,30 @@ import { setConnection } from "./parts/notices.js";
 
 const POLL_MS = 4000;
 const SESSIONS_A_PAGE = 30;
+const MOST_SESSIONS = 990;
 export const MOST_APPROVALS = 100;
 
 export const overview = {
   agent: null,
+  isKept: true,
   sessions: [],
   hasMore: false,
   approvals: [],
   elicitations: [],
   abandoned: [],
-  isLoaded: false,
 };
 
 const changes = new EventTarget();
-let latest = 0;
+let [latest, sessionsWanted, offered] = [0, SESSIONS_A_PAGE, null];
+
+/** What this server offers to this user. */
+export function abilities() {
+  offered ??= get("abilities").catch((error) => {
+    offered = null;
+    throw error;
+  });
+  return offered;
+}
 
 export function onOverview(listener, signal) {
   changes.addEventListener("change", listener, { signal });
@@ -27,35 +37,31 @@ export function onOverview(listener, signal) {
 export async function refreshOverview() {
   const mine = ++latest;
   try {
-    overview.agent ??= (await get("describe")).agent_config;
+    if (!overview.agent) {
+      const { agent_config: agent, storage } = await get("describe");
+      Object.assign(overview, { agent, isKept: storage.backend !== "none" });
+    }
     const [sessions, approvals, elicitations, abandoned] = await Promise.all([
-      get("sessions", { limit: SESSIONS_A_PAGE }),
+      // All that are shown, since any of them may have been deleted or renamed elsewhere.
+      get("sessions", { limit: sessionsWanted }),
       get("approvals", { limit: MOST_APPROVALS }),
       get("elicitations"),
       get("abandoned-runs"),
     ]);
     if (mine !== latest) return;
-    takeFirstPage(sessions);
-    Object.assign(overview, { approvals, elicitations, abandoned, isLoaded: true });
+    const hasMore = sessions.length === sessionsWanted && sessionsWanted < MOST_SESSIONS;
+    Object.assign(overview, { sessions, hasMore, approvals, elicitations, abandoned });
     setConnection("overview", "");
     changes.dispatchEvent(new Event("change"));
   } catch (error) {
     // The server may come back with another agent.
-    overview.agent = null;
+    overview.agent = offered = null;
     setConnection("overview", isPassing(error) ? "Reconnecting…" : error.message);
   }
 }
 
-export async function loadMoreSessions() {
-  const before = overview.sessions.at(-1).latest_run.run_id;
-  const page = await get("sessions", { limit: SESSIONS_A_PAGE, before });
-  overview.sessions = [...overview.sessions, ...without(page, overview.sessions)];
-  overview.hasMore = page.length === SESSIONS_A_PAGE;
-  changes.dispatchEvent(new Event("change"));
-}
-
-export function forgetSession(sessionId) {
-  overview.sessions = without(overview.sessions, [{ session_id: sessionId }]);
+export function loadMoreSessions() {
+  sessionsWanted += SESSIONS_A_PAGE;
   return refreshOverview();
 }
 
@@ -65,19 +71,4 @@ export async function watchOverview() {
     if (!document.hidden) await refreshOverview();
     await new Promise((resolve) => setTimeout(resolve, POLL_MS));
   }
-}
-
-function takeFirstPage(page) {
-  const isFull = page.length === SESSIONS_A_PAGE;
-  const began = (session) => Date.parse(session.latest_run.created_at);
-  const older = isFull
-    ? without(overview.sessions, page).filter((one) => began(one) <= began(page.at(-1)))
-    : [];
-  if (!older.length) overview.hasMore = isFull;
-  overview.sessions = [...page, ...older];
-}
-
-function without(sessions, others) {
-  const ids = new Set(others.map((session) => session.session_id));
-  return sessions.filter((session) => !ids.has(session.session_id));
 }

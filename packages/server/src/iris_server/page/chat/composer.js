@@ -1,17 +1,20 @@
 // Where a message is written.
 
-import { actionButton, attempt, problemLine } from "../parts/actions.js";
-import { fill, h } from "../parts/dom.js";
+import { onOverview } from "../overview.js";
+import { actionButton, problemLine } from "../parts/actions.js";
+import { h, keyed, setChildren } from "../parts/dom.js";
 import { fileSize } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
 import { literal } from "../parts/literal.js";
+import { microphoneButton } from "./microphone.js";
 
 // Safari ends a composition before the key that ends it, and marks that key only with this code.
 const COMPOSING = 229;
-const STILL_BUSY =
+export const STILL_BUSY =
   "Not sent, as the agent hasn't finished. Wait for it, answer it or stop it, and send again.";
 
-export function composer(outgoing, { onSent, onStop }) {
+/** `deliver` is as `Outgoing.send` takes it. A file may be dropped anywhere on `dropZone`. */
+export function composer(outgoing, { signal, dropZone, onSent, onStop, deliver = (post) => post() }) {
   const [problem, stopProblem] = [problemLine(), problemLine()];
   const field = h("textarea", {
     rows: 1,
@@ -22,6 +25,10 @@ export function composer(outgoing, { onSent, onStop }) {
   const attached = h("ul", { class: "row attached", "aria-label": "Attachments" });
   const picker = h("input", { type: "file", multiple: true, hidden: true });
   const stop = actionButton([icon("stop"), "Stop"], { hidden: true }, stopProblem, onStop);
+  const submit = h("button", { type: "submit", class: "primary" }, icon("send"), h("span", {}, "Send"));
+  const cancel = h("button", { type: "button", hidden: true, onclick: () => outgoing.cancel() }, "Cancel sending");
+  const chipsOf = keyed((attachment) => attachment, chip);
+  const send = () => outgoing.send(deliver);
   const box = h(
     "form",
     { class: "composer", "aria-label": "Send a message" },
@@ -31,16 +38,28 @@ export function composer(outgoing, { onSent, onStop }) {
       "div",
       { class: "row" },
       h("button", { type: "button", class: "quiet", onclick: () => picker.click() }, icon("clip"), "Attach"),
+      microphoneButton(outgoing, signal),
       h("small", { class: "hint" }, "Enter sends. Shift+Enter breaks the line."),
       stop,
-      h("button", { type: "submit", class: "primary" }, icon("send"), "Send"),
+      cancel,
+      submit,
     ),
     picker,
   );
 
   function draw() {
     if (field.value !== outgoing.text) field.value = outgoing.text;
-    fill(attached, outgoing.files.map(chip));
+    if (problem.textContent !== outgoing.problem) problem.textContent = outgoing.problem;
+    const { attachments, stage } = outgoing;
+    setChildren(attached, chipsOf(attachments));
+    for (const [at, { file, status }] of attachments.entries()) {
+      const [, detail, remove] = attached.children[at].children;
+      detail.textContent = status || fileSize(file.size);
+      remove.hidden = stage === "posting";
+    }
+    if (document.activeElement === cancel && stage !== "uploading") field.focus();
+    cancel.hidden = stage !== "uploading" || !attachments.length;
+    submit.lastChild.textContent = stage ? "Sending…" : "Send";
     fit();
   }
 
@@ -49,10 +68,10 @@ export function composer(outgoing, { onSent, onStop }) {
     if (field.value && field.isConnected) field.style.height = `${field.scrollHeight}px`;
   }
 
-  function chip(file) {
+  function chip(attachment) {
+    const { file } = attachment;
     function onclick() {
-      outgoing.files = outgoing.files.filter((other) => other !== file);
-      draw();
+      outgoing.remove(attachment);
       field.focus();
     }
     const remove = h(
@@ -64,7 +83,7 @@ export function composer(outgoing, { onSent, onStop }) {
       "li",
       {},
       h("span", {}, literal(file.name)),
-      h("small", { class: "muted" }, fileSize(file.size)),
+      h("small", { class: "muted" }),
       remove,
     );
   }
@@ -72,17 +91,7 @@ export function composer(outgoing, { onSent, onStop }) {
   function attach(files, event) {
     if (!files.length) return;
     event?.preventDefault();
-    outgoing.files = [...outgoing.files, ...files];
-    draw();
-  }
-
-  async function send() {
-    if (!outgoing.text.trim() && !outgoing.files.length) return;
-    const accepted = await outgoing.send().catch((error) => {
-      throw error.code === "wrong_state" && !stop.hidden ? new Error(STILL_BUSY) : error;
-    });
-    draw();
-    onSent(accepted);
+    outgoing.attach([...files]);
   }
 
   field.addEventListener("input", () => {
@@ -92,34 +101,35 @@ export function composer(outgoing, { onSent, onStop }) {
   field.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === COMPOSING) return;
     event.preventDefault();
-    if (!event.repeat) attempt(problem, send);
+    if (!event.repeat) send();
   });
   // An office program copies a picture of the text along with the text.
   field.addEventListener("paste", (event) => {
     if (!event.clipboardData.types.includes("text/plain")) attach(event.clipboardData.files, event);
   });
-  box.addEventListener(
-    "dragover",
-    (event) => event.dataTransfer.types.includes("Files") && event.preventDefault(),
-  );
-  box.addEventListener("drop", (event) => attach(event.dataTransfer.files, event));
+  dropZone.addEventListener("drop", (event) => box.checkVisibility() && attach(event.dataTransfer.files, event));
   box.addEventListener("submit", (event) => {
     event.preventDefault();
-    attempt(problem, send);
+    send();
   });
   picker.addEventListener("change", () => {
     attach(picker.files);
     picker.value = "";
   });
+  outgoing.addEventListener("change", draw, { signal });
+  outgoing.addEventListener("sent", (event) => onSent(event.detail), { signal });
+  // The server answers again, so that it couldn't be reached is old news.
+  onOverview(() => (stopProblem.textContent = ""), signal);
   draw();
   requestAnimationFrame(fit);
 
   return {
     element: h("div", { class: "dock" }, problem, stopProblem, box),
     focus: () => field.focus(),
-    setBusy(isBusy) {
+    setBusy(isBusy, isAsking) {
+      field.placeholder = isAsking ? "Write your answer" : "Write a message";
       if (!isBusy && document.activeElement === stop) field.focus();
-      if (!isBusy && problem.textContent === STILL_BUSY) problem.textContent = "";
+      if (!isBusy && outgoing.problem === STILL_BUSY) outgoing.report("");
       stop.hidden = !isBusy;
     },
   };

@@ -1,19 +1,21 @@
 // The chat view.
 
-import { isPassing } from "../net/api.js";
+import { get, isPassing, path } from "../net/api.js";
 import { onOverview, overview, refreshOverview } from "../overview.js";
 import { actionButton, problemLine } from "../parts/actions.js";
 import { fill, h } from "../parts/dom.js";
-import { oneLine } from "../parts/format.js";
+import { oneLine, tokensIn, usageOf } from "../parts/format.js";
 import { announce } from "../parts/notices.js";
+import { unsettleAll } from "../parts/steady.js";
 import { viewFrame } from "../parts/view.js";
 import { to } from "../routes.js";
-import { composer } from "./composer.js";
-import { confirmDeletion } from "./deletion.js";
+import { STILL_BUSY, composer } from "./composer.js";
+import { conversationActions } from "./menu.js";
 import { outgoingFor } from "./outgoing.js";
 import { Transcript } from "./transcript.js";
 
 const NEAR_THE_END_PX = 40;
+const [TRIES_AFTER_A_STOP, PAUSE_MS] = [20, 250];
 
 export function conversationView({ id }, signal) {
   return id ? existingConversation(id, signal) : newConversation(signal);
@@ -23,9 +25,10 @@ function newConversation(signal) {
   const frame = viewFrame("New conversation");
   const outgoing = outgoingFor(undefined);
   const writing = composer(outgoing, {
+    signal,
+    dropZone: frame.element,
     onSent({ session_id: sessionId }) {
-      outgoing.moveTo(outgoingFor(sessionId));
-      if (!signal.aborted) location.hash = to.conversation(sessionId);
+      location.hash = to.conversation(sessionId);
       refreshOverview();
     },
   });
@@ -51,8 +54,8 @@ function existingConversation(sessionId, signal) {
   const scroll = keepAtTheEnd(frame, signal);
   const [problem, earlierProblem] = [problemLine(), problemLine()];
   const preface = h("p", { class: "note centred" }, "Loading…");
-  const transcript = new Transcript(sessionId, { signal, onAnswered, onChange, onFailure });
-  const writing = composer(outgoingFor(sessionId), { onSent, onStop: () => transcript.unfinished?.stop() });
+  const transcript = new Transcript(sessionId, { signal, onAnswered, onSent, onChange, onFailure });
+  const writing = composer(outgoingFor(sessionId), { signal, dropZone: frame.element, onSent, onStop, deliver });
   const focus = focusOf(frame, writing);
   const earlier = actionButton(
     "Show earlier messages",
@@ -67,16 +70,18 @@ function existingConversation(sessionId, signal) {
       if (earlier.hidden) frame.focus();
     },
   );
-  const onclick = () => confirmDeletion(sessionId, () => location.replace(to.newConversation));
-  const remove = h("button", { type: "button", class: "quiet", hidden: true, onclick }, "Delete");
-  frame.actions.append(remove);
-  frame.body.append(preface, earlier, earlierProblem, transcript.element, problem);
+  const [total, actionProblem] = [h("p", { class: "note centred" }), problemLine()];
+  let [title, wasStopped, counted] = ["", false, null];
+  const conversation = { title: () => title, unfinished: () => transcript.turns.filter((turn) => !turn.hasEnded) };
+  const actions = conversationActions(sessionId, conversation, actionProblem);
+  frame.actions.append(actions);
+  frame.body.append(preface, earlier, earlierProblem, transcript.element, total, problem, actionProblem);
   frame.element.append(writing.element);
 
   function draw() {
     const { turns, parentRunId, hasEarlier, unfinished } = transcript;
-    const listed = overview.sessions.find((session) => session.session_id === sessionId);
-    frame.setTitle(listed?.title || (!hasEarlier && oneLine(turns[0]?.input ?? "", 80)) || "Conversation");
+    frame.setTitle(title || (!hasEarlier && oneLine(turns[0]?.input ?? "", 80)) || "Conversation");
+    for (const turn of turns) turn.setLast(turn === turns.at(-1));
     if (!parentRunId)
       fill(
         preface,
@@ -90,9 +95,44 @@ function existingConversation(sessionId, signal) {
       );
     }
     earlier.hidden = !hasEarlier;
-    remove.hidden = !turns.length || Boolean(parentRunId);
+    actions.hidden = !turns.length || Boolean(parentRunId);
     writing.element.hidden = Boolean(parentRunId);
-    writing.setBusy(Boolean(unfinished));
+    writing.setBusy(Boolean(unfinished), Boolean(unfinished?.question));
+  }
+
+  async function onStop() {
+    wasStopped = true;
+    await transcript.unfinished?.stop();
+  }
+
+  async function deliver(post, typed, attachments) {
+    const turn = transcript.unfinished;
+    if (turn?.question && !attachments.length && !wasStopped) return turn.answer(typed);
+    try {
+      for (let tries = 1; ; tries++) {
+        try {
+          return await post();
+        } catch (error) {
+          // A run that was told to stop takes a moment to end.
+          if (error.status === 409 && wasStopped && tries < TRIES_AFTER_A_STOP) {
+            await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
+          } else throw error.status === 409 && transcript.unfinished ? new Error(STILL_BUSY) : error;
+        }
+      }
+    } finally {
+      wasStopped = false;
+    }
+  }
+
+  async function describe() {
+    const { turns, unfinished } = transcript;
+    if (!turns.length) return fill(total);
+    const listed = overview.sessions.find((session) => session.session_id === sessionId);
+    title = (listed ?? (await get(path`sessions/${sessionId}`, null, signal))).title;
+    if (turns.length < 2 || unfinished || counted === turns.at(-1)) return;
+    const { usage } = await get(path`sessions/${sessionId}/usage`, null, signal);
+    counted = turns.at(-1);
+    fill(total, tokensIn(usage) > 0 && `This conversation: ${usageOf(usage)}`);
   }
 
   async function refresh() {
@@ -104,6 +144,8 @@ function existingConversation(sessionId, signal) {
         overview.abandoned.some((run) => run.run_id === transcript.unfinished.runId),
       );
       draw();
+      await describe();
+      if (!signal.aborted) draw();
     } catch (error) {
       onFailure(error);
     }
@@ -116,6 +158,7 @@ function existingConversation(sessionId, signal) {
   }
 
   function onSent() {
+    focus();
     scroll.toTheEnd();
     refresh();
     refreshOverview();
@@ -129,6 +172,8 @@ function existingConversation(sessionId, signal) {
   function onChange(turn, news) {
     if (!turn.element.isConnected) return;
     draw();
+    // One that waits is not the run that was stopped.
+    if (turn.state === "waiting") wasStopped = false;
     if (!news) return;
     announce(news);
     refreshOverview();
@@ -149,7 +194,9 @@ function keepAtTheEnd({ scroller, body }, signal) {
   let [isFollowing, lastTop] = [true, 0];
   function toTheEnd() {
     isFollowing = true;
+    const before = scroller.scrollTop;
     scroller.scrollTop = scroller.scrollHeight;
+    if (scroller.scrollTop !== before) unsettleAll();
     lastTop = scroller.scrollTop;
   }
   scroller.addEventListener("scroll", () => {
@@ -158,7 +205,7 @@ function keepAtTheEnd({ scroller, body }, signal) {
     lastTop = scroller.scrollTop;
   });
   // What has just been opened stays where it is.
-  body.addEventListener("click", (event) => (isFollowing &&= !event.target.closest("details:not([open])")));
+  body.addEventListener("click", (event) => (isFollowing &&= !event.target.closest("details:not([open]), .small-actions")));
   const observer = new ResizeObserver(() => isFollowing && toTheEnd());
   observer.observe(body);
   observer.observe(scroller);

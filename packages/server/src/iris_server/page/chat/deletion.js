@@ -1,16 +1,18 @@
 // Deleting a conversation: asking first, and saying afterwards what remains of it.
 
 import { path, requestJson } from "../net/api.js";
-import { forgetSession } from "../overview.js";
+import { refreshOverview } from "../overview.js";
 import { actionButton, problemLine } from "../parts/actions.js";
 import { openDialog } from "../parts/dialog.js";
 import { h } from "../parts/dom.js";
 import { count } from "../parts/format.js";
 import { to } from "../routes.js";
 
-export function confirmDeletion(sessionId, onDeleted) {
+/** `unfinished` has the turns that must be stopped first. */
+export function confirmDeletion(sessionId, unfinished, onDeleted) {
   const problem = problemLine();
   const dialog = openDialog("Delete this conversation?", [
+    unfinished.length > 0 && h("p", {}, "The agent hasn't finished here, and will be stopped."),
     h("p", {}, "Its messages, runs and artifacts are erased for good."),
     h(
       "p",
@@ -22,11 +24,13 @@ export function confirmDeletion(sessionId, onDeleted) {
       "div",
       { class: "row end" },
       h("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Keep it"),
-      actionButton("Delete for good", { class: "danger" }, problem, async () => {
+      actionButton(unfinished.length ? "Stop and delete" : "Delete for good", { class: "danger" }, problem, async () => {
+        // The last first, or a worker would begin it when the one before it ends.
+        for (const turn of unfinished.toReversed()) await turn.stop();
         const deletion = await requestJson(path`sessions/${sessionId}`, { method: "DELETE" });
         dialog.close();
         onDeleted();
-        forgetSession(sessionId);
+        refreshOverview();
         showWhatRemains(deletion);
       }),
     ),

@@ -1,6 +1,7 @@
 // What the model has streamed of a reply that isn't stored yet.
 
 import { h } from "../parts/dom.js";
+import { growingReply } from "./reply.js";
 
 export class Draft {
   element = h("div", { class: "draft" });
@@ -8,22 +9,25 @@ export class Draft {
   #reasoning = null;
 
   addText(text) {
-    this.#text ??= this.element.appendChild(h("div", { class: "reply plain-text" }));
-    extend(this.#text, text);
+    if (!this.#text) {
+      this.#text = growingReply();
+      this.element.append(this.#text.element);
+    }
+    this.#text.add(text);
   }
 
   addReasoning(text) {
     if (!this.#reasoning) {
       const body = h("div", { class: "disclosed plain-text" });
       this.#reasoning = h("details", { class: "reasoning", open: true }, h("summary", {}, "Reasoning"), body);
-      this.element.insertBefore(this.#reasoning, this.#text);
+      this.element.insertBefore(this.#reasoning, this.#text?.element ?? null);
     }
     extend(this.#reasoning.lastChild, text);
   }
 
   /** What the failed attempt streamed is void. */
   retry({ attempt, cause, delay_seconds: seconds }) {
-    this.#text?.remove();
+    this.#text?.element.remove();
     this.#reasoning?.remove();
     this.#text = this.#reasoning = null;
     const words = `Attempt ${attempt} failed, and another follows in ${Math.ceil(seconds)} s. ${cause}`;
@@ -32,7 +36,7 @@ export class Draft {
 
   /** The reply is stored. Gives what only the stream had: its reasoning and retries. */
   settle() {
-    this.#text?.remove();
+    this.#text?.element.remove();
     if (this.#reasoning) this.#reasoning.open = false;
     const kept = [...this.element.children];
     this.drop();

@@ -4,6 +4,7 @@ import { ACTOR, path, post } from "../net/api.js";
 import { actionButton, attempt, problemLine } from "../parts/actions.js";
 import { h } from "../parts/dom.js";
 import { literal } from "../parts/literal.js";
+import { steady } from "../parts/steady.js";
 
 const YES_OR_NO = [
   [true, "Yes"],
@@ -19,7 +20,7 @@ export function elicitationCard({ elicitation_id: id, elicitation }, onAnswered)
 
   async function reply(action, content) {
     await post(path`elicitations/${id}`, { action, content, actor: ACTOR });
-    onAnswered();
+    onAnswered({ isTaken: true, words: action === "accept" ? "It was answered." : "It was declined." });
   }
 
   function onsubmit(event) {
@@ -28,7 +29,7 @@ export function elicitationCard({ elicitation_id: id, elicitation }, onAnswered)
     attempt(problem, () => reply("accept", Object.fromEntries(given)));
   }
 
-  return h(
+  const card = h(
     "form",
     { class: "card asking stack", "aria-label": "Question from an MCP server", onsubmit },
     h(
@@ -47,12 +48,13 @@ export function elicitationCard({ elicitation_id: id, elicitation }, onAnswered)
     fields.map((field) => field.element),
     h(
       "div",
-      { class: "row" },
+      { class: "row controls" },
       h("button", { type: "submit", class: "primary" }, url ? "I have done that" : "Accept"),
       actionButton("Decline", { class: "quiet" }, problem, () => reply("decline")),
     ),
     problem,
   );
+  return steady(card);
 }
 
 /** `read` gives `undefined` for a field that is left empty. */

@@ -3,21 +3,24 @@
 import { ACTOR, path, post } from "../net/api.js";
 import { actionButton, problemLine } from "../parts/actions.js";
 import { imagesOf } from "../parts/blobs.js";
-import { disclosure, fill, h } from "../parts/dom.js";
-import { count, oneLine, reliefOf, stateOf, textOf } from "../parts/format.js";
+import { disclosure, fill, h, keyed, setChildren } from "../parts/dom.js";
+import { count, oneLine, reliefOf, stateOf, textOf, tokensIn, usageOf } from "../parts/format.js";
 import { textBlock } from "../parts/literal.js";
+import { abilities } from "../overview.js";
 import { to } from "../routes.js";
 import { Call } from "./call.js";
 import { Draft } from "./draft.js";
 import { elicitationCard } from "./elicitation.js";
-import { interactionCard } from "./interaction.js";
-import { reply } from "./markdown.js";
+import { interactionCard, respond } from "./interaction.js";
 import { recoveryCard } from "./recovery.js";
+import { reply } from "./reply.js";
 
 const CUT_SHORT = {
   length: "The reply reached the output limit.",
   content_filter: "The provider's filter stopped the reply.",
 };
+
+const CAN_GO_ON = new Set(["failed", "budget_exhausted", "deadline_exceeded"]);
 
 const REPLIES = { accept: "It was answered.", decline: "It was declined.", cancel: "It was dropped." };
 
@@ -27,9 +30,17 @@ export class Turn {
   hasEnded = false;
   input = null;
   #calls = new Map();
+  #running = new Set();
   #draft = new Draft();
   #entries = h("div", { class: "stack" });
-  #card = h("div");
+  #card = h("div", { class: "stack" });
+  #cardsOf = keyed(
+    (asked) => asked.interaction_id,
+    (asked) => interactionCard(this.runId, asked, (outcome) => this.#answered(outcome)),
+  );
+  #again = h("div");
+  #usage = { input_tokens: 0, output_tokens: 0, cost_usd: 0 };
+  #models = new Set();
   #footer = h("div", { class: "row footer" });
   #pending = new Map();
   #form = null;
@@ -38,13 +49,19 @@ export class Turn {
   #isAbandoned = false;
   #lastWords = "";
   #steps = 0;
+  #changes;
   #host;
 
-  /** `host` has `signal`, `onAnswered()` and `onChange(turn, news)`. */
+  /** `host` has `signal`, `onAnswered()`, `onSent()` and `onChange(turn, news)`. */
   constructor(runId, host) {
     this.runId = runId;
     this.#host = host;
+    this.#changes = h("a", { href: to.changes(runId), hidden: true }, "Changes");
     this.#footer.append(h("span"), h("span"), h("a", { href: to.run(runId) }, "Timeline"));
+    abilities().then(
+      ({ rewind }) => rewind && this.#footer.append(this.#changes),
+      () => {},
+    );
     this.element = h(
       "article",
       { class: "turn stack" },
@@ -59,6 +76,7 @@ export class Turn {
     if (id && id <= this.lastEventId) return;
     this.lastEventId = id || this.lastEventId;
     const call = this.#calls.get(event.call_id ?? event.message?.call_id);
+    if (event.usage) this.#count(event.usage);
     switch (kind) {
       case "text.delta":
         return this.#draft.addText(event.text);
@@ -68,7 +86,10 @@ export class Turn {
         return this.#draft.retry(event);
       case "run.queued":
       case "run.started":
-        if (this.input === null) this.#add(this.#said(event.message));
+        if (this.input === null) {
+          if (event.retry) this.#note("Tried again, from where it stopped.");
+          else this.#add(this.#said(event.message));
+        }
         this.input = textOf(event.message);
         this.#isSubagent = Boolean(event.parent_run_id);
         this.#hasBegun = kind === "run.started";
@@ -99,7 +120,11 @@ export class Turn {
           disclosure(`A reminder from ${event.source}`, () => textBlock(textOf(event.message))),
         );
       case "tool.claimed":
-        return call?.setState("Running", "busy");
+        this.#changes.hidden = this.#isSubagent;
+        if (call) this.#running.add(call);
+        return call?.begin();
+      case "command.output":
+        return call?.showOutput(event);
       case "tool.progress":
         return call?.showProgress(event);
       case "elicitation.requested":
@@ -113,6 +138,8 @@ export class Turn {
         for (const [key, asked] of this.#pending) {
           if (asked.call_id === event.message.call_id) this.#pending.delete(key);
         }
+        this.#running.delete(call);
+        this.#drawCards();
         return call?.finish(event);
       case "tool.feedback":
         return call?.addFeedback(event.texts);
@@ -128,7 +155,7 @@ export class Turn {
         return this.#resolved(event, call);
       case "ending.noted":
         if (!event.partial_text) return;
-        this.#add(...this.#draft.settle(), reply(event.partial_text, this.#host.signal));
+        this.#add(...this.#draft.settle(), reply(event.partial_text));
         return this.#note("This reply is partial.");
       case "run.finished":
         return this.#finish(event);
@@ -136,6 +163,7 @@ export class Turn {
   }
 
   dropDraft() {
+    for (const call of this.#calls.values()) call.dropOutput();
     this.#draft.drop();
   }
 
@@ -143,11 +171,41 @@ export class Turn {
     if (this.state !== "active" || isAbandoned === this.#isAbandoned) return;
     this.#isAbandoned = isAbandoned;
     fill(this.#card, isAbandoned && recoveryCard(this.runId, this.#host.onAnswered));
+    for (const call of this.#running) call.setState(...(isAbandoned ? ["Interrupted", "bad"] : ["Running", "busy"]));
     this.#drawFooter();
   }
 
   stop() {
     return post(path`runs/${this.runId}/cancel`, { actor: ACTOR });
+  }
+
+  /** Only a conversation's last run can be tried again. */
+  setLast(isLast) {
+    this.#again.hidden = !isLast;
+  }
+
+  /** The question that the composer's text would answer, if there is just one. */
+  get question() {
+    const questions = [...this.#pending.values()].filter((asked) => asked.kind === "question");
+    return this.state === "waiting" && questions.length === 1 ? questions[0] : null;
+  }
+
+  async answer(text) {
+    const { isTaken, words } = await respond(this.runId, this.question, { type: "answer", text });
+    if (!isTaken) throw new Error(words);
+  }
+
+  #answered({ isTaken, words }) {
+    if (!isTaken) this.#add(h("p", { class: "problem", role: "alert" }, words));
+    this.#host.onAnswered();
+  }
+
+  #count(usage) {
+    if (!tokensIn(usage) && !usage.cost_usd) return;
+    const sum = this.#usage;
+    sum.input_tokens += usage.input_tokens;
+    sum.output_tokens += usage.output_tokens;
+    sum.cost_usd = sum.cost_usd === null || usage.cost_usd === null ? null : sum.cost_usd + usage.cost_usd;
   }
 
   #said(message) {
@@ -161,12 +219,13 @@ export class Turn {
     );
   }
 
-  #replied({ step, message, finish_reason: reason }) {
+  #replied({ step, message, model, finish_reason: reason }) {
+    if (model) this.#models.add(model);
     this.#steps = step + 1;
     this.#pending.clear();
     this.#lastWords = textOf(message);
     this.#add(...this.#draft.settle());
-    if (this.#lastWords.trim()) this.#add(reply(this.#lastWords, this.#host.signal));
+    if (this.#lastWords.trim()) this.#add(reply(this.#lastWords));
     for (const made of message.tool_calls) {
       const call = new Call(made, this.#host.signal);
       this.#calls.set(made.call_id, call);
@@ -179,7 +238,8 @@ export class Turn {
     const asked = this.#pending.get(key);
     const isFirst = key === this.#pending.keys().next().value;
     this.#pending.delete(key);
-    call?.addDecision(response, asked?.kind === "question" && asked.prompt);
+    call?.addDecision(response, asked);
+    this.#drawCards();
     if (this.state === "waiting") return isFirst ? this.#become("queued") : this.#wait();
   }
 
@@ -194,18 +254,15 @@ export class Turn {
     const all = [...this.#pending.values()];
     for (const asked of all) this.#calls.get(asked.call_id)?.setState("Waiting", "warn");
     this.#become("waiting", `${all[0].kind === "question" ? "A question: " : ""}${all[0].prompt}`);
-    // One at a time, since a call's preview is brought up to date when its turn comes.
-    this.#card.append(
-      this.#isSubagent
-        ? h(
-            "p",
-            { class: "note" },
-            "Answer it in its parent's conversation, or under ",
-            h("a", { href: to.inbox }, "Needs attention"),
-            ".",
-          )
-        : interactionCard(this.runId, all[0], this.#host.onAnswered),
-    );
+  }
+
+  #drawCards() {
+    if (this.#isAbandoned) return;
+    const pending = this.hasEnded ? [] : [...this.#pending.values()];
+    if (!this.#isSubagent) return setChildren(this.#card, this.#cardsOf(pending));
+    const link = h("a", { href: to.inbox }, "Needs attention");
+    const note = h("p", { class: "note" }, "Answer it in its parent's conversation, or under ", link, ".");
+    fill(this.#card, pending.length > 0 && note);
   }
 
   #finish({ stop_reason: reason, error }) {
@@ -214,7 +271,11 @@ export class Turn {
     this.#draft.drop();
     if (error && tone === "bad") {
       const cause = h("p", { class: "plain-text" }, error.message);
-      this.#add(h("div", { class: "card broken" }, h("p", { class: "card-title" }, label), cause));
+      const title = h("p", { class: "card-title" }, label);
+      this.#add(h("div", { class: "card broken stack tight" }, title, cause, this.#again));
+      const problem = problemLine();
+      const retry = () => post(path`runs/${this.runId}/retry`, {}).then(this.#host.onSent);
+      if (CAN_GO_ON.has(reason) && !this.#isSubagent) fill(this.#again, actionButton("Try again", {}, problem, retry), problem);
     }
     this.#become(reason, error ? `${label}. ${error.message}` : oneLine(this.#lastWords, 500) || label);
   }
@@ -224,7 +285,7 @@ export class Turn {
     this.#closeForm();
     this.state = state;
     this.#isAbandoned = false;
-    this.#card.replaceChildren();
+    this.#drawCards();
     this.#drawFooter();
     this.#host.onChange(this, news);
   }
@@ -233,8 +294,10 @@ export class Turn {
     const { label, tone } = stateOf(this.#isAbandoned ? "abandoned" : this.state);
     const [state, detail] = this.#footer.children;
     fill(state, label).className = `state ${tone}`;
-    if (this.hasEnded) fill(detail, count(this.#steps, "step"));
-    else if (this.#hasBegun) fill(detail);
+    if (this.hasEnded) {
+      const used = tokensIn(this.#usage) > 0 && usageOf(this.#usage);
+      fill(detail, [count(this.#steps, "step"), [...this.#models].join(", "), used].filter(Boolean).join(" · "));
+    } else if (this.#hasBegun) fill(detail);
     else {
       const problem = problemLine();
       fill(

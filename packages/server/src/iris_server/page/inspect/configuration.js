@@ -2,7 +2,7 @@
 
 import { get } from "../net/api.js";
 import { fill, h } from "../parts/dom.js";
-import { count } from "../parts/format.js";
+import { asText, count } from "../parts/format.js";
 import { loadInto, viewFrame } from "../parts/view.js";
 import { documentList, near } from "./documents.js";
 import { toolList } from "./tools.js";
@@ -15,11 +15,11 @@ const COMPLETENESS = {
 
 export function configurationView(_route, signal) {
   const frame = viewFrame("Configuration", { isWide: true });
-  loadInto(frame.body, async () => sections(await get("describe", null, signal)));
+  loadInto(frame.body, async () => configurationSections(await get("describe", null, signal)));
   return frame;
 }
 
-function sections(described) {
+export function configurationSections(described) {
   const {
     tool_catalog: tools,
     skill_catalog: skills,
@@ -80,10 +80,10 @@ function sections(described) {
 }
 
 const muted = (text) => h("p", { class: "muted" }, text);
-const section = (title, ...content) =>
+export const section = (title, ...content) =>
   h("section", { class: "stack", "aria-label": title }, h("h2", {}, title), content);
 
-function table(titles, rows) {
+export function table(titles, rows) {
   const head = h(
     "thead",
     {},
@@ -133,6 +133,9 @@ function values(described, defaults) {
     from: originOf(origin, described.config_path),
     isDefault: origin.kind === "default",
   }));
+  for (const { key, value, origin } of described.context_values) {
+    rows.push({ key, value: asText(value), from: originOf(origin, described.config_path), isDefault: false });
+  }
   const filter = h("input", {
     type: "search",
     "aria-label": "Filter values",

@@ -1,12 +1,14 @@
 // The view of one run: its chart, its timeline, and the step that is chosen.
 
 import { get, path } from "../net/api.js";
+import { recoveryCard } from "../chat/recovery.js";
 import { fill, h } from "../parts/dom.js";
-import { count, dateAndTime, number, stateOf } from "../parts/format.js";
+import { count, dateAndTime, dollars, number, stateOf } from "../parts/format.js";
 import { icon } from "../parts/icons.js";
-import { loadInto, viewFrame } from "../parts/view.js";
+import { loadInto } from "../parts/view.js";
 import { currentRoute, to } from "../routes.js";
 import { tokenChart } from "./chart.js";
+import { runFrame } from "./frame.js";
 import { stepDetails } from "./step.js";
 import { timeline } from "./timeline.js";
 
@@ -14,39 +16,29 @@ import { timeline } from "./timeline.js";
 const SETTLING_MS = 120;
 
 export function runView({ id }, signal) {
-  const frame = viewFrame(`Run ${id}`, { isWide: true });
   let inspector = null;
-
-  async function load() {
-    const [explanation, configuration] = await Promise.all([
+  const frame = runFrame(id, "Timeline", signal, async (_run, reload) => {
+    const [explanation, configuration, abandoned] = await Promise.all([
       get(path`runs/${id}/explain`, null, signal),
       get("describe", null, signal),
+      get("abandoned-runs", null, signal),
     ]);
     const { run } = explanation;
-    fill(
-      frame.actions,
-      !run.stop_reason &&
-        h(
-          "button",
-          { type: "button", class: "quiet", onclick: () => loadInto(frame.body, load).then(frame.focus) },
-          "Refresh",
-        ),
-      run.parent_run_id && h("a", { class: "button quiet", href: to.run(run.parent_run_id) }, "Parent run"),
-      h("a", { class: "button quiet", href: to.conversation(run.session_id) }, "Open the conversation"),
-    );
-    inspector = stepInspector(explanation, configuration, signal);
+    // A subagent is recovered through its parent.
+    const crashed = run.phase === "active" && abandoned.find((one) => [id, run.parent_run_id].includes(one.run_id));
+    inspector = stepInspector({ ...explanation, hasCrashed: Boolean(crashed) }, configuration, signal);
     inspector.open(currentRoute().step);
-    return [summary(explanation), inspector.elements];
-  }
-
-  loadInto(frame.body, load);
+    return [summary(explanation, crashed), crashed && recoveryCard(crashed.run_id, reload), inspector.elements];
+  });
   return { ...frame, update: ({ step }) => inspector?.open(step, { takesFocus: true }) };
 }
 
-function summary({ run, timeline: events, verified, unverified_steps: unverified }) {
-  const { label, tone } = stateOf(run.stop_reason ?? run.phase);
+function summary({ run, timeline: events, verified, unverified_steps: unverified }, crashed) {
+  const { label, tone } = stateOf(crashed ? "abandoned" : (run.stop_reason ?? run.phase));
   const { input_tokens: input, output_tokens: output, cached_tokens: cached } = run.usage;
-  const calls = events.filter((event) => event.kind === "tool.finished").length;
+  const ofCalls = events.filter((event) => ["tool.claimed", "tool.finished"].includes(event.kind));
+  const calls = new Set(ofCalls.map((event) => event.call_id ?? event.message.call_id)).size;
+  const models = new Set(events.filter((event) => event.kind === "model.replied").map((event) => event.model));
   const fault = unverified.length
     ? `${count(unverified.length, "request")} can't be rebuilt as sent`
     : "A stored source was changed";
@@ -68,6 +60,7 @@ function summary({ run, timeline: events, verified, unverified_steps: unverified
       number(input + output),
       `${number(input)} in${cached ? ` (${number(cached)} cached)` : ""}, ${number(output)} out`,
     ),
+    figure("Cost", run.usage.cost_usd === null ? "No known price" : dollars(run.usage.cost_usd), [...models].join(", ")),
     verified
       ? figure("Requests", "Verified", "Each was rebuilt and matches", "good")
       : figure("Requests", "Not verified", fault, "bad"),

@@ -1,9 +1,12 @@
 // One step: the request that the model's adapter was handed, and the sources in force.
 
+import { get, path } from "../net/api.js";
 import { imagesOf } from "../parts/blobs.js";
 import { disclosure, fill, h } from "../parts/dom.js";
 import { count, number, oneLine, shortId, textOf } from "../parts/format.js";
 import { argumentList, textBlock } from "../parts/literal.js";
+import { loadInto } from "../parts/view.js";
+import { to } from "../routes.js";
 import { againstBudget } from "./chart.js";
 import { documentList } from "./documents.js";
 import { toolList } from "./tools.js";
@@ -30,7 +33,7 @@ export function stepDetails(step, explanation, configuration, signal) {
         disclosure(count(request.tools.length, "tool"), () => toolList(request.tools)),
         disclosure(`${request.provider}/${request.model}`, () => argumentList(settingsOf(request))),
       ),
-    part("Sources in force", sources(step, explanation, configuration)),
+    part("Sources in force", sources(step, explanation, configuration, signal)),
   ];
 }
 
@@ -42,6 +45,7 @@ function facts({ verified, digest, context }) {
   );
   const rows = [
     ["Request", [h("code", {}, digest.slice(0, 12)), " ", verdict]],
+    ["Model", context.model],
     ["Size", againstBudget(context)],
     ["Reported", context.reported_tokens && `${number(context.reported_tokens)} by the provider`],
     ["Summarised", context.summarised_messages && count(context.summarised_messages, "message")],
@@ -107,21 +111,27 @@ function messageBox(message, origin, signal) {
   );
 }
 
-function sources({ step, configuration_snapshot_id: id }, { timeline }, configuration) {
-  const isCurrent = id === configuration.configuration_snapshot_id;
-  const own = configuration.source_documents.filter((source) => source.kind !== "packaged_prompt");
+function sources({ step, run_id: runId, activation_id: activationId }, { timeline }, configuration, signal) {
+  const own = h("div", { class: "stack tight" });
+  loadInto(own, async () => {
+    const then = await get(path`runs/${runId}/configuration`, { activation_id: activationId }, signal);
+    const { configuration_snapshot_id: id, source_documents: all, config_path: configPath } = then.configuration;
+    const documents = all.filter((source) => source.kind !== "packaged_prompt");
+    const standing = then.changes?.length === 0 ? ", which is still today's. " : ", which isn't this server's today. ";
+    const link = h("a", { href: to.runConfiguration(runId, activationId) }, "See its values and differences");
+    return [
+      h("p", {}, "Configuration ", h("code", {}, shortId(id)), standing, link),
+      documents.length > 0 && documentList(documents, configPath),
+    ];
+  });
   const adopted = new Map();
   for (const event of timeline.filter((one) => one.kind === "source.adopted" && one.step <= step)) {
     const documents = adopted.get(event.adopter) ?? new Map();
     for (const source of event.documents) documents.set(source.document_id, source);
     adopted.set(event.adopter, documents);
   }
-  const standing = isCurrent
-    ? ", which this server runs with."
-    : [", which isn't this server's. ", h("code", {}, "iris explain --json"), " has its documents."];
   return [
-    h("p", {}, "Configuration ", h("code", {}, shortId(id)), standing),
-    isCurrent && own.length > 0 && documentList(own, configuration.config_path),
+    own,
     [...adopted].map(([adopter, documents]) =>
       disclosure(`${count(documents.size, "document")} adopted by ${adopter}`, () =>
         documentList([...documents.values()], configuration.config_path),

@@ -1,11 +1,13 @@
 // What happened in a run, in order, a page at a time.
 
 import { disclosure, fill, h } from "../parts/dom.js";
+import { fateOf } from "../parts/fates.js";
 import {
   asText,
   clockTime,
   count,
   decisionOf,
+  dollars,
   number,
   oneLine,
   reliefOf,
@@ -15,17 +17,23 @@ import {
 } from "../parts/format.js";
 import { literal, textBlock } from "../parts/literal.js";
 import { to } from "../routes.js";
-import { documentList, near } from "./documents.js";
+import { changeBox } from "./differences.js";
+import { documentList } from "./documents.js";
 
 const ENTRIES_A_PAGE = 100;
 const CAUSES = { start: "Started", resume: "Resumed", recover: "Recovered", close: "Closing" };
+const POLICIES = { stop: "to stop at a call of unknown outcome", report: "to tell the model", retry: "to retry the call" };
+const CRASH = { label: "Crashed", tone: "bad", text: "Its process ended, or lost its hold on the run." };
+const MOST_CHARS = 160;
 const REPLIES = { accept: "Answered", decline: "Declined", cancel: "Dropped" };
 
 export function timeline(explanation, configPath) {
+  const calls = new Map();
   const entries = explanation.timeline.flatMap((event) => {
-    const entry = entryFor(event, explanation, configPath);
-    return entry ? [{ ...entry, at: event.at }] : [];
+    const entry = callEntry(event, calls) ?? entryFor(event, explanation, configPath);
+    return [crashBefore(event), entry].filter(Boolean).map((one) => ({ ...one, at: event.at }));
   });
+  if (explanation.hasCrashed) entries.push({ ...CRASH, at: explanation.run.updated_at });
   const list = h("ol", { class: "timeline" });
   const range = h("small", { class: "muted" });
   const turn = (label, by) => h("button", { type: "button", onclick: () => showPage(page + by) }, label);
@@ -72,10 +80,34 @@ function item({ label, text, tone = "plain", step, more, at }, runId) {
   const head = h(
     "div",
     { class: "head" },
-    h("p", {}, name, " ", h("bdi", {}, oneLine(text ?? ""))),
+    h("p", {}, name, " ", h("bdi", {}, oneLine(text ?? "", MOST_CHARS))),
     h("time", { datetime: at }, clockTime(at)),
   );
-  return h("li", { "data-tone": tone }, head, more?.());
+  const whole = text?.length > MOST_CHARS && disclosure("All of it", () => textBlock(text));
+  return h("li", { "data-tone": tone }, head, whole, more?.());
+}
+
+const crashBefore = (event) => event.kind === "activation.started" && event.cause === "recover" && CRASH;
+
+/** `calls` gathers what has happened to each call so far. */
+function callEntry(event, calls) {
+  const id = event.call_id ?? event.interaction?.call_id ?? event.message?.call_id;
+  if (!id) return null;
+  if (!calls.has(id)) calls.set(id, { attempts: 0, isRejected: false, isSubagent: false });
+  const call = calls.get(id);
+  call.isSubagent ||= event.kind === "subagent.started";
+  if (event.kind === "interaction.resolved") call.isRejected = event.response.type === "reject" && !call.isSubagent;
+  if (event.kind === "tool.claimed") {
+    // A subagent is entered again after each wait, and goes on where it was.
+    if (call.isSubagent) return null;
+    call.attempts += 1;
+    return call.attempts > 1
+      ? { label: "Began again", tone: "warn", text: `${event.tool_name}, attempt ${call.attempts}` }
+      : { label: "Began", text: event.tool_name };
+  }
+  if (event.kind !== "tool.finished") return null;
+  const [label, tone] = event.message.is_error ? fateOf(event.message, call) : ["Result", "plain"];
+  return { label, tone, text: `${event.message.tool_name}: ${textOf(event.message)}` };
 }
 
 function toolChanges({ added, changed, removed, instructions_changed: hasNewInstructions }) {
@@ -94,7 +126,7 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
     case "run.queued":
       return { label: "Queued" };
     case "run.started":
-      return { label: "Input", text: textOf(event.message) };
+      return { label: event.retry ? "Tried again" : "Input", text: event.retry?.input ?? textOf(event.message) };
     case "activation.started":
       return activationEntry(event, activations, configPath);
     case "activation.paused":
@@ -112,7 +144,11 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
       return {
         step: event.step,
         tone: "busy",
-        text: `${count(event.usage.input_tokens, "token")} in, ${number(event.usage.output_tokens)} out`,
+        text: [
+          event.model,
+          `${count(event.usage.input_tokens, "token")} in, ${number(event.usage.output_tokens)} out`,
+          event.usage.cost_usd && dollars(event.usage.cost_usd),
+        ].filter(Boolean).join(" · "),
         more: () => [unverifiedTag(), replyLines(event.message)],
       };
     case "model.failed":
@@ -142,14 +178,6 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
         more: () => content && disclosure("The answer", () => textBlock(asText(content))),
       };
     }
-    case "tool.finished": {
-      const { is_error: isError, tool_name: name } = event.message;
-      return {
-        label: isError ? "Error" : "Result",
-        tone: isError ? "bad" : "plain",
-        text: `${name}: ${oneLine(textOf(event.message), 70)}`,
-      };
-    }
     case "tool.feedback":
       return event.texts.length > 0 && { label: "Hook", text: event.texts.join(" ") };
     case "subagent.started":
@@ -172,6 +200,8 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
       return { label: "Told the model", text: textOf(event.message) };
     case "grants.withdrawn":
       return { label: "Withdrawn", tone: "warn", text: event.grants.map((one) => one.tool_name).join(", ") };
+    case "session.renamed":
+      return { label: "Renamed", text: event.title };
     case "goal.changed":
       return { label: "Goal", text: event.goal?.status ?? "cleared" };
     case "cancel.requested":
@@ -199,18 +229,11 @@ function activationEntry(event, activations, configPath) {
   const activation = activations.find((one) => one.activation_id === event.activation_id);
   if (!activation) return { label: CAUSES[event.cause] };
   const { configuration_snapshot_id: id, changes } = activation;
-  const side = (kind, sign, value) =>
-    value !== null && h("span", { class: kind }, asText(value).trimEnd().replace(/^/gm, sign));
-  const change = ({ kind, name, before, after }) =>
-    disclosure(
-      h("code", {}, kind === "document" ? near(name, configPath) : name),
-      () => h("pre", { class: "diff" }, side("removed", "- ", before), side("added", "+ ", after)),
-      { open: kind === "value" },
-    );
+  const choice = event.cause === "recover" && event.actor ? `by ${event.actor}, who chose ${POLICIES[event.on_unknown]}, ` : "";
   return {
     label: CAUSES[event.cause],
     tone: changes.length ? "warn" : "plain",
-    text: `with configuration ${shortId(id)}${changes.length ? ", which had changed:" : ""}`,
-    more: () => changes.map(change),
+    text: `${choice}with configuration ${shortId(id)}${changes.length ? ", which had changed:" : ""}`,
+    more: () => changes.map((change) => changeBox(change, configPath)),
   };
 }

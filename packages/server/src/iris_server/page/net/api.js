@@ -67,7 +67,7 @@ export function parseJson(text) {
   );
 }
 
-async function refusal(response) {
+export async function refusal(response) {
   const { error } = await response.json().catch(() => ({}));
   return new ApiError(
     response.status,

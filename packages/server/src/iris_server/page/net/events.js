@@ -12,6 +12,13 @@ export async function catchUp(reader, signal) {
   await read(await open(reader, false, signal), reader);
 }
 
+/** The same as a list, each with its `kind`. */
+export async function storedEvents(runId) {
+  const events = [];
+  await catchUp({ runId, lastEventId: 0, take: (kind, event) => events.push({ ...event, kind }) });
+  return events;
+}
+
 /** Until the run ends. This holds a connection, so a tab follows one run, and none while it is hidden. */
 export async function follow(reader, signal) {
   let pause = SHORTEST_PAUSE_MS;

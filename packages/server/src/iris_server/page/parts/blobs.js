@@ -11,6 +11,13 @@ import { literal } from "./literal.js";
 // A blob: address has this page's origin, so it never gets a type that could hold a script.
 export const IMAGE_TYPES = new Set(["image/png", "image/jpeg", "image/webp", "image/gif"]);
 const BYTES = "application/octet-stream";
+const SAVING_MS = 60_000;
+
+export async function saveFile(response, name) {
+  const address = URL.createObjectURL(new Blob([await overTheNetwork(response.blob())], { type: BYTES }));
+  h("a", { href: address, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(address), SAVING_MS);
+}
 
 async function addressOf(digest, type, signal) {
   const bytes = await overTheNetwork((await request(path`blobs/${digest}`, { signal })).blob());
@@ -48,7 +55,7 @@ export function downloadButton({ name, digest, size }, signal, label = name) {
     h("small", { class: "muted" }, fileSize(size)),
   ];
   const button = actionButton(face, { class: "download" }, problem, async () => {
-    h("a", { href: await addressOf(digest, BYTES, signal), download: name }).click();
+    await saveFile(await request(path`blobs/${digest}`, { signal }), name.split("/").at(-1));
   });
   return h("div", {}, button, problem);
 }

@@ -1,5 +1,7 @@
 // Building elements. A string is only ever a text node.
 
+import udomdiff from "../vendor/udomdiff.js";
+
 export function h(tag, attributes, ...children) {
   return build(document.createElement(tag), attributes, children);
 }
@@ -22,23 +24,20 @@ export function disclosure(summary, content, { open = false, ...attributes } = {
   return details;
 }
 
-const keys = new WeakMap();
-
-/** Makes a list's children match `items`. Those that stay are kept, with their focus and what was typed. */
-export function keepInStep(list, items, keyOf, make, update) {
-  const wanted = new Set(items.map(keyOf));
-  for (const child of [...list.children]) if (!wanted.has(keys.get(child))) child.remove();
-  const existing = new Map([...list.children].map((child) => [keys.get(child), child]));
-  const focused = list.contains(document.activeElement) ? document.activeElement : null;
-  let next = list.firstChild;
-  for (const item of items) {
-    const child = existing.get(keyOf(item)) ?? make(item);
-    keys.set(child, keyOf(item));
-    update?.(child, item);
-    if (child === next) next = next.nextSibling;
-    else list.insertBefore(child, next);
-  }
+/** Makes these the children, and moves as few as it can. */
+export function setChildren(parent, nodes) {
+  const focused = parent.contains(document.activeElement) ? document.activeElement : null;
+  udomdiff(parent, [...parent.childNodes], nodes, (node) => node, null);
   focused?.focus({ preventScroll: true });
+}
+
+/** Gives a function from items to their elements. One is made for each key, and kept while its item stays. */
+export function keyed(keyOf, make) {
+  let made = new Map();
+  return (items) => {
+    made = new Map(items.map((item) => [keyOf(item), made.get(keyOf(item)) ?? make(item)]));
+    return [...made.values()];
+  };
 }
 
 function build(element, attributes, children) {

@@ -25,6 +25,19 @@ export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "
 export const shortId = (id) => id.slice(id.lastIndexOf(":") + 1).slice(0, 12);
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value, null, 2));
 
+export const tokensIn = (usage) => usage.input_tokens + usage.output_tokens;
+
+export function dollars(amount) {
+  if (amount > 0 && amount < 0.0001) return "under $0.0001";
+  return `$${amount.toFixed(amount > 0 && amount < 1 ? 4 : 2)}`;
+}
+
+/** An unknown price is left out, and never shown as nothing. */
+export function usageOf(usage) {
+  const tokens = count(tokensIn(usage), "token");
+  return usage.cost_usd === null ? tokens : `${tokens} · ${dollars(usage.cost_usd)}`;
+}
+
 const CLOCK = new Intl.DateTimeFormat([], { timeStyle: "medium", hourCycle: "h23" });
 export const clockTime = (at) => CLOCK.format(new Date(at));
 export const dateAndTime = (at) =>

@@ -9,6 +9,8 @@ const PATHS = {
   stop: "M4.5 4.5h7v7h-7z",
   cross: "m4 4 8 8m0-8-8 8",
   download: "M8 2.5v8M4.5 7 8 10.5 11.5 7M3 13.5h10",
+  microphone: "M6 4a2 2 0 0 1 4 0v3.5a2 2 0 0 1-4 0zM3.5 7.5a4.5 4.5 0 0 0 9 0M8 12v2",
+  bars: "M3.5 13V8.5M8 13V3M12.5 13V6.5",
   left: "M10 3.5 5.5 8l4.5 4.5",
   right: "M6 3.5 10.5 8 6 12.5",
 };
