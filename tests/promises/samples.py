@@ -171,6 +171,7 @@ async def live_through_everything():
             Approve(always=True),
         )
         await runner.withdraw_grants(chat)
+        await runner.rename_session(chat, "Payments")
         await runner.import_messages("moved", [{"role": "user", "content": "Earlier."}], owner="bo")
         result = await run(
             "Pay twice.",

@@ -42,6 +42,7 @@ async def test_every_route_is_scoped(clients):
     asked = waiting["pending_interaction"]["interaction_id"]
     bodies = {
         "resume": {"interaction_id": asked, "response": {"type": "approve"}},
+        "patch": {"title": "Mine now."},
         "e": {"action": "accept"},
         "import": {"messages": [{"role": "user", "content": "Bo's own."}]},
     }
@@ -51,9 +52,13 @@ async def test_every_route_is_scoped(clients):
     for method, path in sorted(routes, key=lambda route: route[1].endswith("import")):
         for run_id, session_id in (("r", "s"), (stored.run_id, stored.session_id)):
             url = path.format(run_id=run_id, session_id=session_id, digest=digest, step=0, elicitation_id="e")
-            sent = {"json": bodies.get(url.rpartition("/")[2], {})} if method == "post" else {}
+            sent = (
+                {"json": bodies.get(method) or bodies.get(url.rpartition("/")[2], {})}
+                if method in ("post", "patch")
+                else {}
+            )
             assert (await stranger.request(method, url, **sent)).status_code == 401, url
-            response = await bo.request(method, url, **sent)
+            response = await bo.request(method, url, params={"text": "private"}, **sent)
             assert "Private" not in response.text and asked not in response.text, url
             assert response.status_code == 404 or "{" not in path or path.endswith("import"), url
     assert len(routes) >= 20 and await ada.result("r") == waiting

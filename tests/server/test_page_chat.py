@@ -95,19 +95,20 @@ async def test_a_retry_or_a_reload_in_the_middle_of_a_stream_repeats_nothing(age
     await tab.say("Count.")
     await expect(replies).to_have_text(["Void"])
     model.may_fail.set()
-    await expect(replies).to_have_text(["**One** "])
+    await expect(replies).to_have_text(["One"])
+    await expect(replies.locator("strong")).to_be_visible()
     await tab.composer.fill("Half a thought")
 
     await tab.page.reload()
 
     await tab.sees("Overloaded.", "Let me count.")
-    await expect(replies).to_have_text(["**One** "])
+    await expect(replies).to_have_text(["One"])
     await expect(tab.composer).to_have_value("Half a thought")
     # A tab that is shown again opens a new connection, which sends the reply from its beginning.
     stale = await replies.element_handle()
     await tab.page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
     await stale.wait_for_element_state("hidden")
-    await expect(replies).to_have_text(["**One** "])
+    await expect(replies).to_have_text(["One"])
     model.may_end.set()
     await expect(replies).to_have_text(["One two"])
     await expect(tab.main.locator(".said p")).to_have_text(["Count."])

@@ -63,29 +63,18 @@ async def test_markup_from_models_tools_files_ids_and_titles_stays_text(agents, 
     await tab.link("Step 1").click()
     await tab.sees("Sources in force")
     await is_inert()
-    for view, shown in (("Needs attention", "Waiting for you"), ("Configuration", "Dependencies")):
+    for view, shown in (("Needs attention", "Approval needed"), ("Configuration", "Dependencies")):
         await tab.link(view).click()
         await tab.sees(shown)
         await is_inert()
 
 
-async def test_the_page_builds_only_what_it_knows_from_a_tree_and_falls_back_to_text(
-    agents, serve, tab, remote
-):
-    runner = agents.runner(model_client=ScriptedModel("*first*", "*second*"))
-    await tab.open((await serve(runner)).base_url)
-    tree = [
-        {"tag": "script", "children": ["alert(1)"]},
-        {"tag": "img", "src": f"{remote}/a", "children": []},
-        {"tag": "a", "href": "javascript:alert(2)", "children": ["link"]},
-        {"tag": "em", "onclick": "alert(3)", "children": ["kept"]},
-    ]
-    await tab.page.route("**/page/markdown", lambda route: route.fulfill(json=tree), times=1)
+async def test_markdown_that_is_too_deep_or_too_long_stays_readable(agents, serve, tab):
+    deep, long = "> " * 5000 + "deep", "*long* " * 20_000
+    agents.declare(compaction={"input_budget_tokens": 200_000})
+    await tab.open((await serve(agents.runner(model_client=ScriptedModel(deep, long)))).base_url)
     await tab.say("One.")
-    await expect(tab.main.locator(".reply")).to_have_js_property("innerHTML", "alert(1)link<em>kept</em>")
-
-    tab.excuse("ERR_FAILED")
-    await tab.page.route("**/page/markdown", lambda route: route.abort())
-    async with tab.page.expect_event("requestfailed", lambda request: "markdown" in request.url):
-        await tab.say("Two.")
-    await expect(tab.main.locator(".reply").last).to_have_text("*second*")
+    await tab.button("As written").click()
+    await expect(tab.main.locator(".reply")).to_have_text(deep)
+    await tab.say("Two.")
+    await expect(tab.main.locator(".reply").last).to_have_text(long)

@@ -20,7 +20,7 @@ JSON = {"Content-Type": "application/json"}
 async def api_routes(client):
     paths = (await client.get("/openapi.json")).json()["paths"]
     routes = [(method, re.sub("{.*?}", "0", path)) for path in paths for method in paths[path]]
-    return [route for route in routes if route[1].startswith("/api/")] + [("post", "/api/page/markdown")]
+    return [route for route in routes if route[1].startswith("/api/")]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What a change looks like, for the person who approves it."""
 
 import difflib
+from collections.abc import Iterator
 from itertools import takewhile
 
 _CONTEXT_LINES = 3
@@ -28,7 +29,16 @@ def unified_diff(name: str, before: str | None, after: str) -> str:
         for tag, old_start, old_end, new_start, new_end in group:
             lines += _old_lines(" " if tag == "equal" else "-", old[old_start:old_end])
             lines += [] if tag == "equal" else ["+" + line for line in new[new_start:new_end]]
-    return "\n".join(lines)
+    return "\n".join([*lines, *_ending_changes(before, after)])
+
+
+def _ending_changes(before: str | None, after: str) -> Iterator[str]:
+    """Lines are compared without their ends."""
+    if before and after:
+        if (ends := after.endswith("\n")) != before.endswith("\n"):
+            yield f"\\ The newline at the end of the file is {'added' if ends else 'removed'}."
+        if "\n" in before and "\n" in after and (is_crlf := "\r\n" in after) != ("\r\n" in before):
+            yield f"\\ Line endings become {'CRLF' if is_crlf else 'LF'}."
 
 
 def signed_lines(sign: str, text: str) -> list[str]:

@@ -18,6 +18,7 @@ from iris_domain.ports.store import (
 from iris_domain.values import Frozen
 from iris_postgres.database import Database
 from iris_postgres.memory import PostgresMemoryStore
+from iris_postgres.search_index import PostgresSearchIndex
 
 Row = TypeVar("Row", bound=Frozen)
 
@@ -47,6 +48,10 @@ class PostgresStore(Database):
         """Makes the store for memory in the same database. A `partial` would show the password."""
         self.reopened = lambda: PostgresStore(url, max_connections=2, wait_seconds=wait_seconds)
         """Makes another store on the same data, for another thread."""
+
+    def search_index(self) -> PostgresSearchIndex:
+        """For Iris's own use. It is no part of the port."""
+        return PostgresSearchIndex(self._run)
 
     async def append(self, append: Append) -> None:
         # In one order everywhere, so that no two statements wait for each other's blobs.

@@ -17,7 +17,7 @@ from iris_domain.ports.store import (
     check_lease,
 )
 
-_PLACES = 2**32
+PLACES = 2**32
 # A lease that was renewed this lately is not written again, which would take a page of its own.
 _FRESH_SHARE = 0.95
 
@@ -31,11 +31,11 @@ class SessionRow(NamedTuple):
 
 def _places_of(session: str) -> str:
     """The condition for a conversation's records, given an expression for its id."""
-    return f"place BETWEEN {session} * {_PLACES} AND {session} * {_PLACES} + {_PLACES - 1}"
+    return f"place BETWEEN {session} * {PLACES} AND {session} * {PLACES} + {PLACES - 1}"
 
 
 _FIND_SESSION = (
-    f"SELECT id, ifnull((SELECT max(place) FROM records WHERE {_places_of('sessions.id')}) % {_PLACES}, 0), "
+    f"SELECT id, ifnull((SELECT max(place) FROM records WHERE {_places_of('sessions.id')}) % {PLACES}, 0), "
     "lease_holder, lease_epoch, lease_ttl, lease_ends FROM sessions WHERE name = ?"
 )
 
@@ -56,7 +56,7 @@ def _lease_status(holder: str, epoch: int, ttl_seconds: float, expired: bool) ->
 def read_records(db: Connection, name: str, after: int, limit: int | None) -> list[Record]:
     rows = db.execute(
         "SELECT records.id, kind, version, CAST(data AS BLOB) FROM sessions JOIN records "
-        f"ON place > sessions.id * {_PLACES} + ? AND place < (sessions.id + 1) * {_PLACES} "
+        f"ON place > sessions.id * {PLACES} + ? AND place < (sessions.id + 1) * {PLACES} "
         "WHERE name = ? ORDER BY place LIMIT ?",
         (max(after, 0), name, -1 if limit is None else limit),
     )
@@ -83,7 +83,7 @@ def append(db: Connection, change: Append) -> None:
         "INSERT INTO records VALUES (?, ?, ?, ?, ?)",
         [
             (n, r.id, r.kind, r.version, r.data)
-            for n, r in enumerate(change.records, session * _PLACES + version + 1)
+            for n, r in enumerate(change.records, session * PLACES + version + 1)
         ],
     )
     for run in change.runs:

@@ -47,6 +47,15 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX runs_by_owner ON runs (owner) WHERE owner IS NOT NULL",
         "CREATE INDEX runs_by_owner_and_phase ON runs (owner, phase) WHERE owner IS NOT NULL",
     ),
+    (
+        """CREATE TABLE search_entries (
+            session INTEGER PRIMARY KEY, version INTEGER NOT NULL, last_record_id TEXT NOT NULL, owner TEXT,
+            is_subagents INTEGER NOT NULL, opening TEXT NOT NULL, title TEXT NOT NULL,
+            words TEXT NOT NULL, title_words TEXT NOT NULL)""",
+        # So that it is erased by an older Iris too, if one still has the file open.
+        """CREATE TRIGGER erase_search_entry AFTER DELETE ON sessions
+            BEGIN DELETE FROM search_entries WHERE session = old.id; END""",
+    ),
 )
 
 

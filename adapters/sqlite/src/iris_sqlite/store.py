@@ -18,6 +18,7 @@ from iris_domain.values import Frozen
 from iris_sqlite import journals
 from iris_sqlite.database_file import DatabaseFile
 from iris_sqlite.schema import journal_schema
+from iris_sqlite.search_index import SQLiteSearchIndex
 
 Row = TypeVar("Row", bound=Frozen)
 
@@ -38,6 +39,10 @@ class SQLiteStore(DatabaseFile):
     def reopened(self) -> "SQLiteStore":
         """Another store on the same file, for another thread."""
         return SQLiteStore(self._path, busy_timeout_seconds=self._busy_seconds)
+
+    def search_index(self) -> SQLiteSearchIndex:
+        """For Iris's own use. It is no part of the port."""
+        return SQLiteSearchIndex(self._run)
 
     async def append(self, append: Append) -> None:
         await self._run(lambda db: journals.append(db, append), writes=True)

@@ -26,11 +26,19 @@ async def with_speech(runner: AgentRunner, prompt: str, audio: Path | None) -> s
     return f"{prompt}\n\n{heard}".strip()
 
 
-def with_images(text: str, images: Sequence[Path]) -> list[TextBlock | ImageBlock]:
-    return [TextBlock(text=text), *map(_image, images)]
+async def with_images(runner: AgentRunner, text: str, images: Sequence[Path]) -> list[TextBlock | ImageBlock]:
+    return [TextBlock(text=text), *[await _image(runner, path) for path in images]]
 
 
-def _image(path: Path) -> ImageBlock:
+async def _image(runner: AgentRunner, path: Path) -> ImageBlock:
+    data = _read(path)
+    try:
+        return await runner.prepare_image(data)
+    except IrisInputError as error:
+        raise IrisInputError(f"{path}: {error}") from None
+
+
+def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_IMAGE_BYTES + 1)
@@ -38,4 +46,4 @@ def _image(path: Path) -> ImageBlock:
         raise IrisInputError(f"{path} can't be read: {error.strerror}.") from None
     if len(data) > _MAX_IMAGE_BYTES:
         raise IrisInputError(f"{path} is over the limit of 50 MB for an image.")
-    return ImageBlock(data=data)
+    return data

@@ -157,6 +157,12 @@ class SessionSummary(Frozen):
     latest_run: Run
 
 
+class SessionSearch(Frozen):
+    sessions: tuple[SessionSummary, ...]
+    is_complete: bool = True
+    """False if the time for a search ran out before every conversation was read."""
+
+
 class RunResult(Frozen, Generic[Output]):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 

@@ -23,6 +23,7 @@ from iris.harness import (
     RunResult,
     RunStarted,
 )
+from iris.ports import ASR
 from iris_hosting.health import Health
 from iris_hosting.progress import Fragment, Progress
 from iris_hosting.sweeping import Sweeper
@@ -80,6 +81,16 @@ class Dispatch(ABC):
         if refused:
             raise NotAllowed(f"Only the host may set {refused[0]}.")
 
+    def require_host(self, deed: str) -> AgentRunner:
+        if self.runner.owner is not None:
+            raise NotAllowed(f"Only the host may {deed}.")
+        return self._whole
+
+    @property
+    def asr(self) -> ASR | None:
+        """It holds nobody's data, so owners share it."""
+        return self._whole.asr
+
     def signed(self, said: Said) -> Said:
         return said.model_copy(update={"actor": self.actor}) if self.actor else said
 
@@ -90,7 +101,9 @@ class Dispatch(ABC):
     async def resume(self, run_id: str, interaction_id: str, response: Response) -> Accepted: ...
 
     @abstractmethod
-    async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted: ...
+    async def recover(
+        self, run_id: str, on_unknown: str = "stop", *, force: bool = False, actor: str | None = None
+    ) -> Accepted: ...
 
     @abstractmethod
     async def retry(self, run_id: str, limits: RunLimits | None, model: str | None) -> Accepted: ...
@@ -167,8 +180,12 @@ class InProcess(Dispatch):
         )
         return await self._accept(items, run_id)
 
-    async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted:
-        items = self.runner.stream_recover(run_id, on_unknown=on_unknown, force=force)
+    async def recover(
+        self, run_id: str, on_unknown: str = "stop", *, force: bool = False, actor: str | None = None
+    ) -> Accepted:
+        items = self.runner.stream_recover(
+            run_id, on_unknown=on_unknown, force=force, actor=self.actor or actor
+        )
         return await self._accept(items, run_id)
 
     async def retry(self, run_id: str, limits: RunLimits | None, model: str | None) -> Accepted:
@@ -268,7 +285,9 @@ class ToWorkers(Dispatch):
             )
         )
 
-    async def recover(self, run_id: str, on_unknown: str = "stop", *, force: bool = False) -> Accepted:
+    async def recover(
+        self, run_id: str, on_unknown: str = "stop", *, force: bool = False, actor: str | None = None
+    ) -> Accepted:
         if force or on_unknown != "stop":
             raise IrisRunStateError("Workers recover runs by themselves, under their own --on-unknown.")
         return await self._announce(await self.runner.get_run(run_id))

@@ -119,10 +119,16 @@ class Service:
         return self.when_ready(partial(resume_run, self.agent, *arguments, force=force), run_id, **given)
 
     def recovering(
-        self, run_id: str, on_unknown: str = "stop", force: bool = False, **given: Unpack[Given]
+        self,
+        run_id: str,
+        on_unknown: str = "stop",
+        force: bool = False,
+        actor: str | None = None,
+        **given: Unpack[Given],
     ) -> Work:
         arguments = (check_id("run_id", run_id), check_policy(on_unknown), force)
-        return self.when_ready(partial(recover_run, self.agent, *arguments), run_id, **given)
+        named = self.agent.cleaner.text(check_id("actor", actor)) if actor else None
+        return self.when_ready(partial(recover_run, self.agent, *arguments, actor=named), run_id, **given)
 
     def retrying(
         self, run_id: str, limits: RunLimits | None = None, model: str | None = None, **given: Unpack[Given]

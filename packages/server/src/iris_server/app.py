@@ -16,7 +16,7 @@ from iris_server import problems
 from iris_server.callers import Authenticate
 from iris_server.guard import Guard, check_token, checked_origins
 from iris_server.mcp_route import McpRoute
-from iris_server.routes import ag_ui, agent, elicitations, files, runs, sessions
+from iris_server.routes import ag_ui, agent, elicitations, files, review, runs, sessions
 
 MAX_BODY_BYTES = 25 * 1024 * 1024
 _PAGE = Path(__file__).parent / "page"
@@ -59,7 +59,7 @@ def create_app(
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.dispatch = dispatch
+    app.state.dispatch, app.state.max_body_bytes = dispatch, max_body_bytes
     if token is None:
         app.state.token = None if authenticate else configured_token() or new_token()
     else:
@@ -68,7 +68,7 @@ def create_app(
     api = APIRouter(
         prefix="/api", dependencies=[Depends(HTTPBearer(auto_error=False))], responses=problems.DESCRIBED
     )
-    for routes in (runs, elicitations, sessions, files, agent, ag_ui):
+    for routes in (runs, review, elicitations, sessions, files, agent, ag_ui):
         api.include_router(routes.router)
     app.include_router(api)
     app.add_route("/mcp", McpRoute(dispatch, max_body_bytes), include_in_schema=False)  # type: ignore[arg-type]

@@ -91,6 +91,28 @@ class Cancellation(_Body):
 class Recovery(_Body):
     on_unknown: Literal["stop", "report", "retry"] = "stop"
     force: bool = False
+    actor: str | None = Field(default=None, max_length=200)
+
+
+class Undoing(_Body):
+    dry_run: bool = Field(default=False, description="Only say what would be done.")
+
+
+class Renaming(_Body):
+    title: str = Field(max_length=200, description="If it is empty, the first input gives one again.")
+
+
+class Transcription(_Body):
+    text: str
+
+
+class Abilities(_Body):
+    """What this server offers to this caller."""
+
+    max_body_bytes: int
+    speech: bool
+    rewind: bool
+    reruns: bool
 
 
 class Retrial(_Body):
@@ -100,7 +122,7 @@ class Retrial(_Body):
 
 class Session(_Body):
     session_id: str
-    title: str = Field(description="The beginning of its first input.")
+    title: str = Field(description="As it was renamed, or the beginning of its first input.")
     latest_run: Run
 
 

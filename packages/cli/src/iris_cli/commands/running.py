@@ -90,7 +90,7 @@ def run(
         text = await with_speech(runner, typed, audio)
         if isinstance(driver, GoalDriver):
             return await driver.run_goal(text, session_id, limits, memory_namespace)
-        blocks = with_images(text, image or ())
+        blocks = await with_images(runner, text, image or ())
         return await driver.follow(
             runner.stream(
                 blocks,

@@ -164,6 +164,8 @@ def _entry(event: Event, explanation: RunExplanation) -> Iterator[_Headline | Te
             yield _Headline("reminded", event.message.text)
         case harness.EndingNoted() if event.partial_text:
             yield _Headline("partial", event.partial_text, "yellow")
+        case harness.SessionRenamed():
+            yield _Headline("renamed", event.title, "dim")
         case harness.GrantsWithdrawn():
             yield _Headline("withdrawn", ", ".join(grant.tool_name for grant in event.grants), "yellow")
         case harness.GoalChanged():

@@ -29,7 +29,7 @@ UPGRADES: dict[str, tuple[Upgrade, ...]] = dict.fromkeys(
     (
         *("run.queued", "run.started", "history.copied", "interaction.requested", "interaction.resolved"),
         *("model.replied", "model.failed", "tool.finished", "subagent.returned", "cycle.finished"),
-        *("context.trimmed", "context.compacted", "compaction.failed"),
+        *("context.trimmed", "context.compacted", "compaction.failed", "activation.started"),
     ),
     (_fields_added,),
 )

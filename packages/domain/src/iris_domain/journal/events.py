@@ -94,6 +94,8 @@ class ActivationStarted(Decision):
     activation_id: str
     cause: ActivationCause
     on_unknown: UnknownOutcomePolicy | None = None
+    actor: str | None = None
+    """Who asked for a recovery."""
 
 
 class ActivationPaused(Decision):
@@ -348,6 +350,13 @@ class GoalChanged(Decision):
 
     kind: Literal["goal.changed"] = "goal.changed"
     goal: Goal | None = None
+
+
+class SessionRenamed(Decision):
+    """It belongs to no run, and anyone may append it. With no title, the first input gives one again."""
+
+    kind: Literal["session.renamed"] = "session.renamed"
+    title: str
 
 
 class CancelRequested(Decision):

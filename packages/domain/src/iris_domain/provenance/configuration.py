@@ -3,7 +3,7 @@
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, JsonValue
 
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.model import Transport
@@ -61,6 +61,12 @@ class ResolvedEndpoint(Frozen):
     header_names: tuple[str, ...] = ()
 
 
+class ContextValue(Frozen):
+    key: str
+    value: JsonValue
+    origin: ValueOrigin
+
+
 class EffectiveConfiguration(Frozen):
     """Frozen when the runner is built. It holds no credential."""
 
@@ -86,5 +92,7 @@ class EffectiveConfiguration(Frozen):
     prepared: bool = False
     dependencies: tuple[Dependency, ...]
     value_origins: dict[str, ValueOrigin]
+    context_values: tuple[ContextValue, ...] = ()
+    """What the context file sets."""
     fingerprints: dict[str, str] = Field(default_factory=dict)
     """A hash for each set of hidden options, and each subagent's snapshot id."""

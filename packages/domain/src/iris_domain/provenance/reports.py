@@ -5,6 +5,7 @@ from pydantic import AwareDatetime, SerializeAsAny
 from iris_domain.journal.events import ActivationCause, Event
 from iris_domain.messages import AssistantMessage
 from iris_domain.model.request import ModelRequest
+from iris_domain.provenance.configuration import EffectiveConfiguration
 from iris_domain.provenance.differences import Change
 from iris_domain.runs import Run, RunError
 from iris_domain.values import Frozen
@@ -17,6 +18,13 @@ class ActivationSummary(Frozen):
     configuration_snapshot_id: str
     changes: tuple[Change, ...]
     """Since the conversation's activation before this one, if there was any."""
+
+
+class RunConfiguration(Frozen):
+    activation_id: str
+    configuration: EffectiveConfiguration
+    changes: tuple[Change, ...] | None
+    """From that to today's. `None` for a subagent that is no longer in the catalog."""
 
 
 class StepContext(Frozen):

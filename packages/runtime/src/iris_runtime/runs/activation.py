@@ -55,6 +55,7 @@ async def activate(
     *,
     on_unknown: UnknownOutcomePolicy | None = None,
     answer: InteractionResolved | None = None,
+    actor: str | None = None,
 ) -> RunResult | None:
     """Take the lease from any holder, and work until the run waits or ends.
 
@@ -72,7 +73,9 @@ async def activate(
         with suppress(WrongRunner):
             journal.deps = await deps_for(agent, journal.run, host)
     with agent.holders.new() as holder:
-        event = ActivationStarted(activation_id=new_id("act"), cause=cause, on_unknown=on_unknown)
+        event = ActivationStarted(
+            activation_id=new_id("act"), cause=cause, on_unknown=on_unknown, actor=actor
+        )
         journal.stage_activation(event, holder)
         stage_configuration(agent, journal)
         if answer:

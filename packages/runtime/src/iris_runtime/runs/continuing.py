@@ -70,13 +70,18 @@ async def resume_run(
 
 
 async def recover_run(
-    agent: Agent, run_id: str, on_unknown: UnknownOutcomePolicy, force: bool, host: Host
+    agent: Agent,
+    run_id: str,
+    on_unknown: UnknownOutcomePolicy,
+    force: bool,
+    host: Host,
+    actor: str | None = None,
 ) -> RunResult:
     while True:
         journal, run = await open_run(agent, run_id, host)
         if not force:
             require_own_run(agent, run)
-        if result := await continue_run(agent, journal, run, host, on_unknown, force):
+        if result := await continue_run(agent, journal, run, host, on_unknown, force, actor):
             return result
 
 
@@ -87,6 +92,7 @@ async def continue_run(
     host: Host,
     on_unknown: UnknownOutcomePolicy = UnknownOutcomePolicy.STOP,
     force: bool = False,
+    actor: str | None = None,
 ) -> RunResult | None:
     if run.phase is RunPhase.WAITING and stop_due(run, agent.clock.now()):
         return await activate(agent, journal, host, ActivationCause.CLOSE)
@@ -101,4 +107,4 @@ async def continue_run(
             f"Someone else is at work on run '{run.run_id}'. If they died on another machine, their lease "
             f"ends within {LEASE_SECONDS:g} s. To displace them now, recover with force."
         )
-    return await activate(agent, journal, host, ActivationCause.RECOVER, on_unknown=on_unknown)
+    return await activate(agent, journal, host, ActivationCause.RECOVER, on_unknown=on_unknown, actor=actor)

@@ -4,10 +4,8 @@ from collections.abc import AsyncIterator, Callable
 
 from iris_domain.ports.store import RunQuery, Store
 from iris_domain.runs import Run, SessionSummary
-from iris_runtime.journal.archive import read_messages
 from iris_runtime.journal.reader import read_rows, require_run, summarise_run
-
-_TITLE_CHARS = 80
+from iris_runtime.sessions.titles import title_of
 
 
 async def list_sessions(
@@ -17,16 +15,21 @@ async def list_sessions(
     if query.before is not None:
         await require_run(store, query.before)
     found: list[SessionSummary] = []
-    async for run in _latest_runs(store, query):
+    async for run in latest_runs(store, query):
         if run.parent_run_id is None and is_wanted(run):
-            title = await _title(store, run.session_id)
-            found.append(SessionSummary(session_id=run.session_id, title=title, latest_run=run))
+            found.append(await _summary(store, run))
         if len(found) == query.limit:
             break
     return found
 
 
-async def _latest_runs(store: Store, query: RunQuery) -> AsyncIterator[Run]:
+async def find_session(store: Store, session_id: str) -> SessionSummary | None:
+    for row in await store.list_runs(RunQuery(session_id=session_id, limit=1)):
+        return await _summary(store, await summarise_run(store, row))
+    return None
+
+
+async def latest_runs(store: Store, query: RunQuery) -> AsyncIterator[Run]:
     seen = set()
     async for row in read_rows(store, query.model_copy(update={"limit": max(query.limit, 100)})):
         if row.session_id not in seen:
@@ -37,7 +40,7 @@ async def _latest_runs(store: Store, query: RunQuery) -> AsyncIterator[Run]:
                 yield await summarise_run(store, row)
 
 
-async def _title(store: Store, session_id: str) -> str:
-    async for _, message in read_messages(store, session_id):
-        return " ".join(message.text[: _TITLE_CHARS * 4].split())[:_TITLE_CHARS]
-    return ""
+async def _summary(store: Store, run: Run) -> SessionSummary:
+    return SessionSummary(
+        session_id=run.session_id, title=await title_of(store, run.session_id), latest_run=run
+    )

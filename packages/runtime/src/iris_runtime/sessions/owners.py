@@ -28,6 +28,7 @@ _WITH_IDS = frozenset(
         "undone_run_id",
         "run",
         "latest_run",
+        "sessions",
         "retry",
         "timeline",
         "elicitation",

@@ -10,7 +10,7 @@ from typing import Any
 from iris._assembly.checks import hash_warnings
 from iris._assembly.container import Container, is_injected, model_access
 from iris._assembly.fingerprints import fingerprints
-from iris._assembly.origins import value_origins
+from iris._assembly.origins import context_values, value_origins
 from iris._assembly.redaction import redact_config, redact_yaml
 from iris._assembly.workspace import workspace_warnings
 from iris._process.model_access import ModelAccess
@@ -98,6 +98,7 @@ class Description:
                 f"subagents.{name}": child.agent.describe().configuration_snapshot_id
                 for name, child in children.items()
             },
+            context_values=cleaner.value(tuple(context_values(container.files().context))),
             value_origins={
                 cleaner.text(key): origin
                 for key, origin in value_origins(config, access, container.settings(), stores).items()

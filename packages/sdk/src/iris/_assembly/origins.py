@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from iris._loading.context_file import CapturedContext
 from iris._process.model_access import ModelAccess
 from iris._process.providers import TAVILY
 from iris._process.settings import Settings
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.origins import OriginKind, ValueOrigin, leaves
 from iris_domain.ports.store import StorageInfo
+from iris_domain.provenance.configuration import ContextValue
 
 _SHORT_FORM = ("model.provider", "model.name")
 
@@ -23,6 +25,16 @@ def value_origins(
         or (key == "database_url" and any(store.is_shared for store in stores))
     }
     return {**dict(_agent_origins(config)), **(access.origins if access else {}), **in_use}
+
+
+def context_values(context: CapturedContext | None) -> Iterator[ContextValue]:
+    if context is None:
+        return
+    for key, value in leaves(context.file.model_dump(mode="json", exclude_unset=True)):
+        # A file may be given as its path alone, which has the line.
+        line = context.keys.lines.get(key) or context.keys.lines.get(key.rpartition(".")[0])
+        origin = ValueOrigin(kind=OriginKind.FILE, file=context.keys.file, line=line)
+        yield ContextValue(key=f"context.{key}", value=value, origin=origin)
 
 
 def _agent_origins(config: AgentConfig) -> Iterator[tuple[str, ValueOrigin]]:

@@ -48,6 +48,7 @@ from iris_domain.journal.events import (
     RunStarted,
     RunUndone,
     RunWaiting,
+    SessionRenamed,
     SourceAdopted,
     SubagentReturned,
     SubagentStarted,
@@ -73,6 +74,7 @@ from iris_domain.runs import (
     RunPhase,
     RunResult,
     SessionDeletion,
+    SessionSearch,
     SessionSummary,
     StopReason,
 )
@@ -90,7 +92,13 @@ from iris_runtime.service import StreamItem
 if TYPE_CHECKING:
     from iris.harness._owner_view import OwnerView
     from iris_domain.provenance.differences import Change
-    from iris_domain.provenance.reports import ReplayReport, RunExplanation, StepContext, StepExplanation
+    from iris_domain.provenance.reports import (
+        ReplayReport,
+        RunConfiguration,
+        RunExplanation,
+        StepContext,
+        StepExplanation,
+    )
     from iris_domain.reruns import CallDifference, CallFate, CallMade, RerunReport, RerunVerdict, RunOutline
     from iris_domain.revisions import Revision, Verdict
     from iris_domain.rewind import FileChange, LeftAlone, RunDiff, UndoReport
@@ -121,7 +129,7 @@ else:
             "Change": "iris_domain.provenance.differences",
             **dict.fromkeys(("Checklist", "Todo", "TodoStatus"), "iris_runtime.features.checklists.markdown"),
             **dict.fromkeys(
-                ("ReplayReport", "RunExplanation", "StepContext", "StepExplanation"),
+                ("ReplayReport", "RunConfiguration", "RunExplanation", "StepContext", "StepExplanation"),
                 "iris_domain.provenance.reports",
             ),
         },
@@ -193,6 +201,7 @@ __all__ = [
     "Response",
     "Revision",
     "Run",
+    "RunConfiguration",
     "RunDiff",
     "RunError",
     "RunExplanation",
@@ -208,6 +217,8 @@ __all__ = [
     "RunWaiting",
     "SessionDeletion",
     "SessionManager",
+    "SessionRenamed",
+    "SessionSearch",
     "SessionSummary",
     "SkillEntry",
     "SourceAdopted",

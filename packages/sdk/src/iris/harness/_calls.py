@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     from typing_extensions import TypeForm
 
     from iris.tools import McpServers
-    from iris_domain.provenance.reports import ReplayReport
+    from iris_domain.provenance.reports import ReplayReport, RunConfiguration
     from iris_domain.reruns import RerunReport
     from iris_domain.rewind import RunDiff, UndoReport
     from iris_runtime.features.checklists.markdown import Checklist
@@ -153,6 +153,7 @@ class RunnerCalls(RunReader):
         *,
         on_unknown: str = "stop",
         force: bool = False,
+        actor: str | None = None,
         deps: object = None,
         output_type: "TypeForm[Output] | None" = None,
     ) -> RunResult[Output]:
@@ -163,7 +164,7 @@ class RunnerCalls(RunReader):
         run of an agent with another name.
         """
         return await self.service.run(
-            self.service.recovering(run_id, on_unknown, force, deps=deps, output_type=output_type)
+            self.service.recovering(run_id, on_unknown, force, actor, deps=deps, output_type=output_type)
         )
 
     def stream_recover(
@@ -172,11 +173,12 @@ class RunnerCalls(RunReader):
         *,
         on_unknown: str = "stop",
         force: bool = False,
+        actor: str | None = None,
         deps: object = None,
         output_type: object = None,
     ) -> AsyncGenerator[StreamItem, None]:
         return self.service.stream(
-            self.service.recovering(run_id, on_unknown, force, deps=deps, output_type=output_type)
+            self.service.recovering(run_id, on_unknown, force, actor, deps=deps, output_type=output_type)
         )
 
     async def retry(
@@ -291,6 +293,18 @@ class RunnerCalls(RunReader):
 
         check_request("", owner=owner)
         return await asyncio.to_thread(save_upload, self._agent.workspace, name, data, owner)
+
+    async def prepare_image(self, data: bytes) -> ImageBlock:
+        """Checked and scaled as a run's input would be, so that a bad one can be refused sooner."""
+        return await asyncio.to_thread(self._agent.prepare_image, data)
+
+    async def rename_session(self, session_id: str, title: str) -> None:
+        """With an empty title, its first input gives it one again."""
+        from iris_runtime.sessions.titles import rename_session
+
+        await rename_session(
+            self._agent, check_id("session_id", session_id), title, self.service.listeners.publish
+        )
 
     async def open_chat(
         self, session_id: str | None = None, *, memory_namespace: str | None = None, new: bool = False
@@ -429,6 +443,12 @@ class RunnerCalls(RunReader):
     def describe_configuration(self) -> EffectiveConfiguration:
         """A copy of what this runner was built with. Reads no file."""
         return self._assembly.description.copy()
+
+    async def get_configuration(self, run_id: str, *, activation_id: str | None = None) -> "RunConfiguration":
+        """What a run had at that activation, or at its first, and how this runner's differs."""
+        from iris_runtime.provenance.past_configuration import configuration_of
+
+        return await configuration_of(self._agent, check_id("run_id", run_id), activation_id)
 
     async def replay(self, run_id: str) -> "ReplayReport":
         """Would this runner have sent the same requests? Asks no model, runs no tool and stores nothing."""

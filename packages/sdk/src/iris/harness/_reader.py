@@ -4,12 +4,12 @@ import os
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, overload
 
-from iris_domain.errors import IrisInputError
+from iris_domain.errors import IrisInputError, IrisNotFoundError
 from iris_domain.interactions import Grant
 from iris_domain.journal.events import Event
 from iris_domain.messages import Artifact, Message
 from iris_domain.ports.store import RunQuery, RunRow, Store
-from iris_domain.runs import Output, Run, RunPhase, RunResult, SessionSummary
+from iris_domain.runs import Output, Run, RunPhase, RunResult, SessionSearch, SessionSummary
 from iris_runtime.arguments import check_count, check_id, checked
 from iris_runtime.journal import reader
 from iris_runtime.journal.archive import read_messages
@@ -74,6 +74,20 @@ class RunReader:
         from iris_runtime.sessions.listing import list_sessions
 
         return await list_sessions(self._store, checked(RunQuery, before=before, limit=limit, owner=owner))
+
+    async def get_session(self, session_id: str) -> SessionSummary:
+        """Its title and its latest run. One that has had no run is not found."""
+        from iris_runtime.sessions.listing import find_session
+
+        if found := await find_session(self._store, check_id("session_id", session_id)):
+            return found
+        raise IrisNotFoundError(f"There is no conversation '{session_id}' with a run.")
+
+    async def search_sessions(self, text: str, *, limit: int = 50, owner: str | None = None) -> SessionSearch:
+        """Those in whose title, inputs or replies each word of `text` begins a word, newest first."""
+        from iris_runtime.sessions.search import search_sessions
+
+        return await search_sessions(self._store, text, checked(RunQuery, limit=limit, owner=owner))
 
     async def list_events(self, run_id: str, after: int = 0, *, limit: int = 1000) -> list[Event]:
         """In order. For the next page, pass the last event's `sequence` as `after`."""

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from secrets import token_hex
+from unicodedata import category
 
 from iris_disk.claiming import claim
 from iris_domain.errors import IrisInputError, IrisRunStateError, IrisStoreError
@@ -11,6 +12,8 @@ MAX_NAME_BYTES = 200
 
 
 def save_upload(workspace: Path, name: str, data: bytes, owner: str | None) -> str:
+    # A screenshot's name has a narrow space, which Python doesn't count as printable.
+    name = "".join(" " if category(character) == "Zs" else character for character in name)
     if not name.isprintable() or {*name} & {*"/\\:"} or not name.strip(". "):
         raise IrisInputError("name must be a file's name, with no folder, colon or control character.")
     if len(name.encode()) > MAX_NAME_BYTES:

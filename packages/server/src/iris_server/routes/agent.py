@@ -1,14 +1,13 @@
 """The agent itself, and the server's health."""
 
-import asyncio
-from typing import Annotated
+from contextlib import suppress
 
-from fastapi import APIRouter, Body, Response
+from fastapi import APIRouter, Request, Response
 
+from iris.exceptions import IrisConfigError
 from iris.harness import EffectiveConfiguration
-from iris_server.bodies import json_response
+from iris_server.bodies import Abilities, json_response
 from iris_server.callers import Served
-from iris_server.markdown import MAX_CHARS, as_tree
 from iris_server.problems import Refusal
 
 router = APIRouter(tags=["agent"])
@@ -20,9 +19,19 @@ async def describe(served: Served) -> Response:
     return json_response(served.runner.describe_configuration().model_dump(mode="json"))
 
 
-@router.post("/page/markdown", include_in_schema=False)
-async def parse_markdown(text: Annotated[str, Body(embed=True, max_length=MAX_CHARS)]) -> Response:
-    return json_response(await asyncio.to_thread(as_tree, text))
+@router.get("/abilities")
+async def abilities(served: Served, request: Request) -> Abilities:
+    """What this server offers to this caller."""
+    # If its extra is missing, a transcription says so.
+    hears = True
+    with suppress(IrisConfigError):
+        hears = served.asr is not None
+    return Abilities(
+        max_body_bytes=request.app.state.max_body_bytes,
+        speech=hears,
+        rewind=served.runner.describe_configuration().agent_config.session.rewind,
+        reruns=served.runner.owner is None,
+    )
 
 
 async def health(served: Served) -> dict[str, str]:

@@ -85,7 +85,7 @@ async def cancel_run(served: Served, run_id: Id, body: Cancellation = _NO_REASON
 @router.post("/runs/{run_id}/recover", status_code=202)
 async def recover_run(served: Served, run_id: Id, body: Recovery = _CAUTIOUSLY) -> Accepted:
     await served.require_own(run_id)
-    return await served.recover(run_id, body.on_unknown, force=body.force)
+    return await served.recover(run_id, body.on_unknown, force=body.force, actor=body.actor)
 
 
 @router.post("/runs/{run_id}/retry", status_code=202)

@@ -1,13 +1,15 @@
 """Conversations."""
 
+from datetime import timedelta, timezone
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from iris.exceptions import IrisNotFoundError
-from iris.harness import SessionDeletion
+from iris.harness import SessionDeletion, SessionSearch, UsageTotal
 from iris.message import Message
-from iris_server.bodies import Before, History, Id, Imported, Limit, Session
+from iris_hosting.spending import usage_by_day, usage_of_session
+from iris_server.bodies import Before, History, Id, Imported, Limit, Renaming, Session
 from iris_server.callers import Served
 
 router = APIRouter(tags=["conversations"])
@@ -17,6 +19,38 @@ router = APIRouter(tags=["conversations"])
 async def list_sessions(served: Served, before: Before = None, limit: Limit = 50) -> list[Session]:
     """By their latest run, newest first."""
     return [Session(**dict(one)) for one in await served.runner.list_sessions(before=before, limit=limit)]
+
+
+@router.get("/search")
+async def search_sessions(served: Served, text: str, limit: Limit = 50) -> SessionSearch:
+    """The conversations that have these words, newest first."""
+    return await served.runner.search_sessions(text, limit=limit)
+
+
+@router.get("/usage")
+async def sum_usage(
+    served: Served,
+    days: Annotated[int, Query(ge=1, le=92)] = 30,
+    utc_offset_minutes: Annotated[int, Query(gt=-1440, lt=1440)] = 0,
+) -> list[UsageTotal]:
+    """Tokens and cost for each day up to today. A run counts on the day that it began."""
+    return await usage_by_day(served.runner, days, timezone(timedelta(minutes=utc_offset_minutes)))
+
+
+@router.get("/sessions/{session_id}")
+async def get_session(served: Served, session_id: Id) -> Session:
+    return Session(**dict(await served.runner.get_session(session_id)))
+
+
+@router.patch("/sessions/{session_id}", status_code=204)
+async def rename_session(served: Served, session_id: Id, body: Renaming) -> None:
+    await served.runner.rename_session(session_id, body.title)
+
+
+@router.get("/sessions/{session_id}/usage")
+async def sum_session_usage(served: Served, session_id: Id) -> UsageTotal:
+    await served.runner.get_session(session_id)
+    return await usage_of_session(served.runner, session_id)
 
 
 @router.get("/sessions/{session_id}/messages")

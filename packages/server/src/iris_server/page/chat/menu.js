@@ -1,6 +1,6 @@
 // What can be done with a whole conversation.
 
-import { path, request, requestJson } from "../net/api.js";
+import { path, request } from "../net/api.js";
 import { refreshOverview } from "../overview.js";
 import { actionButton, attempt, problemLine } from "../parts/actions.js";
 import { saveFile } from "../parts/blobs.js";
@@ -30,7 +30,7 @@ function askForTitle(sessionId, title) {
   async function rename() {
     const headers = { "Content-Type": "application/json" };
     const body = JSON.stringify({ title: field.value });
-    await requestJson(path`sessions/${sessionId}`, { method: "PATCH", headers, body });
+    await request(path`sessions/${sessionId}`, { method: "PATCH", headers, body });
     dialog.close();
     refreshOverview();
   }

@@ -31,7 +31,7 @@ export function usageView(_route, signal) {
 
 function costOf(days) {
   const known = days.reduce((sum, day) => sum + day.known_cost_usd, 0);
-  if (days.every((day) => day.usage.cost_usd !== null)) return dollars(known);
+  if (days.every((day) => day.usage.cost_usd !== null || !tokensIn(day.usage))) return dollars(known);
   return known ? `At least ${dollars(known)}` : "No known price";
 }
 
