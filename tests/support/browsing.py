@@ -21,7 +21,7 @@ _OFF_THE_NETWORK = [
 _REPORT_VIOLATIONS = "addEventListener('securitypolicyviolation', e => console.error('CSP: ' + e.blockedURI))"
 _OPEN_EACH = "all => Promise.all(all.map(d => new Promise(done => { d.ontoggle = done; d.open = true })))"
 # It only keeps a broken test from hanging.
-_PATIENCE_MS = 30_000
+_PATIENCE_MS = 8_000
 
 
 def expect(subject):
@@ -64,6 +64,16 @@ class Tab:
         await self.composer.fill(text)
         await self.composer.press("Enter")
 
+    async def attach(self, name, data, media_type="text/plain"):
+        file = {"name": name, "mimeType": media_type, "buffer": data}
+        await self.page.locator("input[type=file]").set_input_files(file)
+
+    async def download(self, button):
+        async with self.page.expect_download() as download:
+            await button.click()
+        saved = await download.value
+        return saved.suggested_filename, (await saved.path()).read_bytes()
+
     async def sees(self, *texts):
         for text in texts:
             await expect(self.main.get_by_text(text).filter(visible=True).first).to_be_visible()
@@ -102,7 +112,7 @@ class Tab:
 
 
 @asynccontextmanager
-async def watched_tab():
+async def watched_tab(*flags):
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium on PATH")
     if not (find_spec("playwright") and find_spec("fastapi")):
@@ -110,7 +120,7 @@ async def watched_tab():
     from playwright.async_api import async_playwright
 
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=chromium, args=_OFF_THE_NETWORK)
+        browser = await playwright.chromium.launch(executable_path=chromium, args=[*_OFF_THE_NETWORK, *flags])
         page = await browser.new_page(viewport={"width": 1280, "height": 800}, locale="en-GB")
         page.set_default_timeout(_PATIENCE_MS)
         await page.add_init_script(_REPORT_VIOLATIONS)

@@ -15,7 +15,8 @@ _GET = f"SELECT name, {_COLUMNS} FROM sessions JOIN search_entries ON session = 
 _BEHIND = f"""
     SELECT name, {_COLUMNS} FROM sessions LEFT JOIN search_entries ON session = id
     WHERE name NOT GLOB '{RESERVED_PREFIX}*'
-    AND EXISTS (SELECT 1 FROM records WHERE place = sessions.id * {PLACES} + ifnull(search_entries.version, 0) + 1)
+    AND EXISTS (
+        SELECT 1 FROM records WHERE place = sessions.id * {PLACES} + ifnull(search_entries.version, 0) + 1)
     ORDER BY id DESC LIMIT ?"""
 _SAVE = f"""
     INSERT OR REPLACE INTO search_entries (session, {_COLUMNS})

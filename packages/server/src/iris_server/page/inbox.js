@@ -19,7 +19,11 @@ const SOON_MS = 500;
 export function inboxView(_route, signal) {
   const frame = viewFrame("Needs attention");
   const list = h("ul", { class: "stack wide" });
-  const more = h("p", { class: "muted" }, `These are the newest ${MOST_APPROVALS}. Others follow as you answer.`);
+  const more = h(
+    "p",
+    { class: "muted" },
+    `These are the newest ${MOST_APPROVALS}. Others follow as you answer.`,
+  );
   const empty = h(
     "div",
     { class: "empty", hidden: true },
@@ -114,5 +118,8 @@ function entry({ run, card: makeCard, outcome }, signal) {
     (session) => session.title && fill(title, session.title),
     () => {},
   );
-  return { element: h("li", { class: "stack tight" }, h("p", { class: "row heading" }, link, when), card), close };
+  return {
+    element: h("li", { class: "stack tight" }, h("p", { class: "row heading" }, link, when), card),
+    close,
+  };
 }

@@ -11,7 +11,8 @@ export const isImage = (file) => IMAGE_TYPES.has(file.type);
 
 export async function requireRoom(file) {
   const { max_body_bytes: most } = await abilities();
-  if (file.size > most) throw new Error(`It has ${fileSize(file.size)}, and this server takes ${fileSize(most)}.`);
+  if (file.size > most)
+    throw new Error(`It has ${fileSize(file.size)}, and this server takes ${fileSize(most)}.`);
 }
 
 /** The server checks it and scales it down. Gives it as a block of an input. */

@@ -51,7 +51,9 @@ export class Call {
 
   /** Only its end is kept, since the result follows. */
   showOutput({ text, skipped_chars: skipped }) {
-    this.#live ??= this.element.appendChild(h("pre", { class: "clipped live", tabindex: 0, "aria-label": "Output so far" }));
+    this.#live ??= this.element.appendChild(
+      h("pre", { class: "clipped live", tabindex: 0, "aria-label": "Output so far" }),
+    );
     const live = this.#live;
     const isAtTheEnd = live.scrollHeight - live.scrollTop - live.clientHeight < 20;
     const gap = skipped ? `\n[${number(skipped)} characters are left out.]\n` : "";

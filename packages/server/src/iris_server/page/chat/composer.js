@@ -26,7 +26,11 @@ export function composer(outgoing, { signal, dropZone, onSent, onStop, deliver =
   const picker = h("input", { type: "file", multiple: true, hidden: true });
   const stop = actionButton([icon("stop"), "Stop"], { hidden: true }, stopProblem, onStop);
   const submit = h("button", { type: "submit", class: "primary" }, icon("send"), h("span", {}, "Send"));
-  const cancel = h("button", { type: "button", hidden: true, onclick: () => outgoing.cancel() }, "Cancel sending");
+  const cancel = h(
+    "button",
+    { type: "button", hidden: true, onclick: () => outgoing.cancel() },
+    "Cancel sending",
+  );
   const chipsOf = keyed((attachment) => attachment, chip);
   const send = () => outgoing.send(deliver);
   const box = h(
@@ -79,13 +83,7 @@ export function composer(outgoing, { signal, dropZone, onSent, onStop, deliver =
       { type: "button", class: "quiet", "aria-label": `Remove ${file.name}`, onclick },
       icon("cross"),
     );
-    return h(
-      "li",
-      {},
-      h("span", {}, literal(file.name)),
-      h("small", { class: "muted" }),
-      remove,
-    );
+    return h("li", {}, h("span", {}, literal(file.name)), h("small", { class: "muted" }), remove);
   }
 
   function attach(files, event) {
@@ -107,7 +105,10 @@ export function composer(outgoing, { signal, dropZone, onSent, onStop, deliver =
   field.addEventListener("paste", (event) => {
     if (!event.clipboardData.types.includes("text/plain")) attach(event.clipboardData.files, event);
   });
-  dropZone.addEventListener("drop", (event) => box.checkVisibility() && attach(event.dataTransfer.files, event));
+  dropZone.addEventListener(
+    "drop",
+    (event) => box.checkVisibility() && attach(event.dataTransfer.files, event),
+  );
   box.addEventListener("submit", (event) => {
     event.preventDefault();
     send();

@@ -55,7 +55,13 @@ function existingConversation(sessionId, signal) {
   const [problem, earlierProblem] = [problemLine(), problemLine()];
   const preface = h("p", { class: "note centred" }, "Loading…");
   const transcript = new Transcript(sessionId, { signal, onAnswered, onSent, onChange, onFailure });
-  const writing = composer(outgoingFor(sessionId), { signal, dropZone: frame.element, onSent, onStop, deliver });
+  const writing = composer(outgoingFor(sessionId), {
+    signal,
+    dropZone: frame.element,
+    onSent,
+    onStop,
+    deliver,
+  });
   const focus = focusOf(frame, writing);
   const earlier = actionButton(
     "Show earlier messages",
@@ -72,7 +78,10 @@ function existingConversation(sessionId, signal) {
   );
   const [total, actionProblem] = [h("p", { class: "note centred" }), problemLine()];
   let [title, wasStopped, counted] = ["", false, null];
-  const conversation = { title: () => title, unfinished: () => transcript.turns.filter((turn) => !turn.hasEnded) };
+  const conversation = {
+    title: () => title,
+    unfinished: () => transcript.turns.filter((turn) => !turn.hasEnded),
+  };
   const actions = conversationActions(sessionId, conversation, actionProblem);
   frame.actions.append(actions);
   frame.body.append(preface, earlier, earlierProblem, transcript.element, total, problem, actionProblem);
@@ -205,7 +214,10 @@ function keepAtTheEnd({ scroller, body }, signal) {
     lastTop = scroller.scrollTop;
   });
   // What has just been opened stays where it is.
-  body.addEventListener("click", (event) => (isFollowing &&= !event.target.closest("details:not([open]), .small-actions")));
+  body.addEventListener(
+    "click",
+    (event) => (isFollowing &&= !event.target.closest("details:not([open]), .small-actions")),
+  );
   const observer = new ResizeObserver(() => isFollowing && toTheEnd());
   observer.observe(body);
   observer.observe(scroller);

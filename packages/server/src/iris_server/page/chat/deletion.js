@@ -24,15 +24,20 @@ export function confirmDeletion(sessionId, unfinished, onDeleted) {
       "div",
       { class: "row end" },
       h("button", { type: "button", autofocus: true, onclick: () => dialog.close() }, "Keep it"),
-      actionButton(unfinished.length ? "Stop and delete" : "Delete for good", { class: "danger" }, problem, async () => {
-        // The last first, or a worker would begin it when the one before it ends.
-        for (const turn of unfinished.toReversed()) await turn.stop();
-        const deletion = await requestJson(path`sessions/${sessionId}`, { method: "DELETE" });
-        dialog.close();
-        onDeleted();
-        refreshOverview();
-        showWhatRemains(deletion);
-      }),
+      actionButton(
+        unfinished.length ? "Stop and delete" : "Delete for good",
+        { class: "danger" },
+        problem,
+        async () => {
+          // The last first, or a worker would begin it when the one before it ends.
+          for (const turn of unfinished.toReversed()) await turn.stop();
+          const deletion = await requestJson(path`sessions/${sessionId}`, { method: "DELETE" });
+          dialog.close();
+          onDeleted();
+          refreshOverview();
+          showWhatRemains(deletion);
+        },
+      ),
     ),
   ]);
 }

@@ -17,7 +17,8 @@ export function argumentFields(values) {
   function valueOf({ name, value, area, shown }) {
     // A text area changes line endings, so one that wasn't touched isn't read.
     if (area.value === shown) return value;
-    if (typeof value === "string") return value.includes("\r\n") ? area.value.replaceAll("\n", "\r\n") : area.value;
+    if (typeof value === "string")
+      return value.includes("\r\n") ? area.value.replaceAll("\n", "\r\n") : area.value;
     try {
       return parseJson(area.value);
     } catch {
@@ -26,7 +27,9 @@ export function argumentFields(values) {
   }
 
   return {
-    elements: fields.map(({ name, area }) => h("label", { class: "field" }, h("span", {}, literal(name)), area)),
+    elements: fields.map(({ name, area }) =>
+      h("label", { class: "field" }, h("span", {}, literal(name)), area),
+    ),
     read: () => Object.fromEntries(fields.map((field) => [field.name, valueOf(field)])),
   };
 }

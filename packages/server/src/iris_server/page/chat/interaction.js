@@ -44,7 +44,8 @@ export function interactionCard(runId, asked, onAnswered) {
     onAnswered(outcome);
   }
 
-  const choice = (label, response, attributes) => actionButton(label, attributes, problem, () => send(response));
+  const choice = (label, response, attributes) =>
+    actionButton(label, attributes, problem, () => send(response));
 
   function typedChoice(field, verb, responseOf, ...more) {
     field.value = recall(typedKey);
@@ -57,12 +58,22 @@ export function interactionCard(runId, asked, onAnswered) {
   }
 
   const title = TITLES[asked.kind];
-  const controls = { permission, question, external }[asked.kind](asked, { choice, typedChoice, problem, send });
+  const controls = { permission, question, external }[asked.kind](asked, {
+    choice,
+    typedChoice,
+    problem,
+    send,
+  });
   return steady(
     h(
       "section",
       { class: "card asking stack", "aria-label": title },
-      h("div", {}, h("p", { class: "card-title" }, title), h("p", { class: "plain-text" }, literal(asked.prompt))),
+      h(
+        "div",
+        {},
+        h("p", { class: "card-title" }, title),
+        h("p", { class: "plain-text" }, literal(asked.prompt)),
+      ),
       asked.kind !== "question" && whatItWouldDo(asked),
       h("div", { class: "stack controls" }, controls),
       asked.expires_at && h("small", { class: "muted" }, `It expires on ${dateAndTime(asked.expires_at)}.`),
@@ -94,7 +105,10 @@ function permission(asked, { choice, typedChoice, problem, send }) {
     editor.querySelector("textarea")?.focus();
   });
 
-  const reject = typedChoice(line("Reason to reject (optional)"), "Reject", (reason) => ({ type: "reject", reason }));
+  const reject = typedChoice(line("Reason to reject (optional)"), "Reject", (reason) => ({
+    type: "reject",
+    reason,
+  }));
   return [editor, h("div", { class: "row" }, approve, edit, always, reject)];
 }
 
@@ -116,7 +130,12 @@ function question({ options }, { choice, typedChoice }) {
 }
 
 function external(_asked, { choice, typedChoice }) {
-  const field = h("textarea", { rows: 3, class: "literal", "aria-label": "Its output", placeholder: "Its output" });
+  const field = h("textarea", {
+    rows: 3,
+    class: "literal",
+    "aria-label": "Its output",
+    placeholder: "Its output",
+  });
   const failed = h("input", { type: "checkbox" });
   const outputOf = (text) => ({ type: "output", text, is_error: failed.checked });
   const form = typedChoice(field, "Send output", outputOf, h("label", { class: "row" }, failed, "It failed"));

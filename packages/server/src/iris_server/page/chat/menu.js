@@ -12,7 +12,8 @@ import { confirmDeletion } from "./deletion.js";
 /** `conversation` has `title()` and `unfinished()`, which gives the turns that have not ended. */
 export function conversationActions(sessionId, conversation, problem) {
   const button = (label, onclick) => h("button", { type: "button", class: "quiet", onclick }, label);
-  const download = async () => saveFile(await request(path`sessions/${sessionId}/export`), `${conversation.title()}.json`);
+  const download = async () =>
+    saveFile(await request(path`sessions/${sessionId}/export`), `${conversation.title()}.json`);
   const leave = () => location.replace(to.newConversation);
   return h(
     "div",

@@ -16,7 +16,8 @@ export function microphoneButton(outgoing, signal) {
   }
 
   async function record() {
-    if (!navigator.mediaDevices) throw new Error("A browser offers the microphone only on HTTPS or localhost.");
+    if (!navigator.mediaDevices)
+      throw new Error("A browser offers the microphone only on HTTPS or localhost.");
     const stream = await navigator.mediaDevices.getUserMedia({ audio: true });
     const timer = setTimeout(() => recorder.stop(), LONGEST_MS);
     try {

@@ -84,7 +84,8 @@ class Outgoing extends EventTarget {
       const cancelled = new Promise((resolve) => signal.addEventListener("abort", resolve));
       await Promise.race([Promise.all(this.attachments.map((one) => one.ready)), cancelled]);
       const [typed, attachments] = [this.text, [...this.attachments]];
-      for (const one of attachments) if (!one.image && !signal.aborted) one.path ??= await this.#upload(one, signal);
+      for (const one of attachments)
+        if (!one.image && !signal.aborted) one.path ??= await this.#upload(one, signal);
       signal.throwIfAborted();
       this.#become("posting");
       const accepted = await deliver(() => this.#post(typed, attachments), typed, attachments);
@@ -105,7 +106,8 @@ class Outgoing extends EventTarget {
     await requireRoom(file);
     if (isImage(file)) {
       const images = this.attachments.filter((one) => isImage(one.file));
-      if (images.indexOf(attachment) >= MOST_IMAGES) throw new Error(`A message takes ${MOST_IMAGES} images.`);
+      if (images.indexOf(attachment) >= MOST_IMAGES)
+        throw new Error(`A message takes ${MOST_IMAGES} images.`);
       attachment.image = await preparedImage(file, this.#watching(attachment, life.signal, "Checking…"));
     } else if (file.type.startsWith("audio/") && (await abilities()).speech) {
       this.addText(await transcriptOf(file, this.#watching(attachment, life.signal, "Transcribing…")));
@@ -143,7 +145,10 @@ class Outgoing extends EventTarget {
       throw new Error("This is too much for one message. Send fewer images, or attach long text as a file.");
     }
     const key = this.#key("sending");
-    const content = JSON.stringify([text, attachments.map(({ file }) => [file.name, file.size, file.lastModified])]);
+    const content = JSON.stringify([
+      text,
+      attachments.map(({ file }) => [file.name, file.size, file.lastModified]),
+    ]);
     // The same message again gets the same ids, so it runs once even if only the answer was lost.
     const last = JSON.parse(recall(key) || "{}");
     const ids =

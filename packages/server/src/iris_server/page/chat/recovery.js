@@ -21,7 +21,12 @@ export function recoveryCard(runId, onDone) {
   return h(
     "section",
     { class: "card broken stack", "aria-label": "Interrupted run" },
-    h("div", {}, h("p", { class: "card-title" }, "Interrupted run"), h("p", {}, "Its process ended while it was at work.")),
+    h(
+      "div",
+      {},
+      h("p", { class: "card-title" }, "Interrupted run"),
+      h("p", {}, "Its process ended while it was at work."),
+    ),
     body,
   );
 }
@@ -31,13 +36,15 @@ async function begunCalls(runId) {
   const calls = new Map();
   for (const event of await storedEvents(runId)) {
     const call = calls.get(event.call_id);
-    if (event.kind === "model.replied") for (const made of event.message.tool_calls) calls.set(made.call_id, made);
+    if (event.kind === "model.replied")
+      for (const made of event.message.tool_calls) calls.set(made.call_id, made);
     else if (event.kind === "tool.finished") calls.delete(event.message.call_id);
     else if (event.kind === "tool.claimed") call.claim = event;
     else if (event.kind === "subagent.started") call.child = event.child_run_id;
     else if (event.response?.arguments && call) call.arguments = JSON.stringify(event.response.arguments);
   }
-  const within = (child) => begunCalls(child).catch((error) => (error.status === 404 ? [] : Promise.reject(error)));
+  const within = (child) =>
+    begunCalls(child).catch((error) => (error.status === 404 ? [] : Promise.reject(error)));
   const begun = [...calls.values()].filter((call) => call.claim);
   return (await Promise.all(begun.map((call) => (call.child ? within(call.child) : call)))).flat();
 }
@@ -62,8 +69,14 @@ function choices(runId, begun, onDone) {
     post(path`runs/${runId}/${verb}`, { ...body, actor: ACTOR }).then(() => onDone({ words, isTaken: true }));
   const recover = () => act("recover", { on_unknown: form.policy.value }, "It was recovered.");
   return [
-    h("p", {}, begun.length ? "This had begun:" : "No call had begun. Recovering goes on from the last saved step."),
-    begun.map((call) => h("pre", { class: "clipped", tabindex: 0 }, literal(`${call.name} ${call.arguments}`))),
+    h(
+      "p",
+      {},
+      begun.length ? "This had begun:" : "No call had begun. Recovering goes on from the last saved step.",
+    ),
+    begun.map((call) =>
+      h("pre", { class: "clipped", tabindex: 0 }, literal(`${call.name} ${call.arguments}`)),
+    ),
     begun.length > 0 && !isUnknown && h("p", {}, "It is safe to repeat, so recovering runs it again."),
     steady(
       h(

@@ -133,7 +133,9 @@ export class Turn {
         return this.#host.onChange(this, `The MCP server ${this.#form.server} asks: ${this.#form.message}`);
       case "elicitation.resolved":
         this.#closeForm();
-        return this.#note(event.reason ? `That got no answer: ${event.reason}.` : REPLIES[event.reply.action]);
+        return this.#note(
+          event.reason ? `That got no answer: ${event.reason}.` : REPLIES[event.reply.action],
+        );
       case "tool.finished":
         for (const [key, asked] of this.#pending) {
           if (asked.call_id === event.message.call_id) this.#pending.delete(key);
@@ -171,7 +173,8 @@ export class Turn {
     if (this.state !== "active" || isAbandoned === this.#isAbandoned) return;
     this.#isAbandoned = isAbandoned;
     fill(this.#card, isAbandoned && recoveryCard(this.runId, this.#host.onAnswered));
-    for (const call of this.#running) call.setState(...(isAbandoned ? ["Interrupted", "bad"] : ["Running", "busy"]));
+    for (const call of this.#running)
+      call.setState(...(isAbandoned ? ["Interrupted", "bad"] : ["Running", "busy"]));
     this.#drawFooter();
   }
 
@@ -275,7 +278,8 @@ export class Turn {
       this.#add(h("div", { class: "card broken stack tight" }, title, cause, this.#again));
       const problem = problemLine();
       const retry = () => post(path`runs/${this.runId}/retry`, {}).then(this.#host.onSent);
-      if (CAN_GO_ON.has(reason) && !this.#isSubagent) fill(this.#again, actionButton("Try again", {}, problem, retry), problem);
+      if (CAN_GO_ON.has(reason) && !this.#isSubagent)
+        fill(this.#again, actionButton("Try again", {}, problem, retry), problem);
     }
     this.#become(reason, error ? `${label}. ${error.message}` : oneLine(this.#lastWords, 500) || label);
   }
@@ -296,7 +300,10 @@ export class Turn {
     fill(state, label).className = `state ${tone}`;
     if (this.hasEnded) {
       const used = tokensIn(this.#usage) > 0 && usageOf(this.#usage);
-      fill(detail, [count(this.#steps, "step"), [...this.#models].join(", "), used].filter(Boolean).join(" · "));
+      fill(
+        detail,
+        [count(this.#steps, "step"), [...this.#models].join(", "), used].filter(Boolean).join(" · "),
+      );
     } else if (this.#hasBegun) fill(detail);
     else {
       const problem = problemLine();

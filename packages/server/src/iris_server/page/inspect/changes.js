@@ -14,18 +14,26 @@ export function changesView({ id }, signal) {
   return runFrame(id, "Changes", signal, async (run) => {
     const { files, withheld } = await get(path`runs/${id}/diff`, null, signal);
     const [problem, done] = [problemLine(), h("div", { class: "stack tight", role: "status" })];
-    const button = (label, verb) => actionButton(`${label}…`, {}, problem, () => confirm(id, label, verb, done));
+    const button = (label, verb) =>
+      actionButton(`${label}…`, {}, problem, () => confirm(id, label, verb, done));
     return [
       h(
         "div",
         { class: "row spread" },
         h("h2", {}, files.length ? count(files.length, "change") : "This run changed no file."),
-        files.length > 0 && run.stop_reason && h("div", { class: "row" }, button("Undo", "undo"), button("Redo", "redo")),
+        files.length > 0 &&
+          run.stop_reason &&
+          h("div", { class: "row" }, button("Undo", "undo"), button("Redo", "redo")),
       ),
       problem,
       done,
       withheldNote(withheld),
-      files.length > 0 && h("div", { class: "boxes" }, files.map((file, at) => fileBox(file, at < MOST_OPEN))),
+      files.length > 0 &&
+        h(
+          "div",
+          { class: "boxes" },
+          files.map((file, at) => fileBox(file, at < MOST_OPEN)),
+        ),
     ];
   });
 }
@@ -36,7 +44,10 @@ function fileBox({ path: name, change, patch, notes, is_unsure: isUnsure }, open
     h("span", { class: "gist" }, change),
     isUnsure && h("span", { class: "tag warn" }, "may be another's"),
   ];
-  const content = () => [notes.map((note) => h("p", { class: "muted" }, note)), patch && diffBlock(patch.trimEnd())];
+  const content = () => [
+    notes.map((note) => h("p", { class: "muted" }, note)),
+    patch && diffBlock(patch.trimEnd()),
+  ];
   return disclosure(summary, content, { class: "box", open });
 }
 
@@ -65,15 +76,30 @@ async function confirm(id, label, verb, done) {
 function reportOf({ restored, removed, left_alone: left, withheld }, restoredTitle, removedTitle) {
   const listed = (title, lines) =>
     lines.length > 0 &&
-    h("div", {}, h("p", {}, title), h("ul", { class: "bullets" }, lines.map((line) => h("li", {}, literal(line)))));
+    h(
+      "div",
+      {},
+      h("p", {}, title),
+      h(
+        "ul",
+        { class: "bullets" },
+        lines.map((line) => h("li", {}, literal(line))),
+      ),
+    );
   return [
     listed(restoredTitle, restored),
     listed(removedTitle, removed),
-    listed("Left alone:", left.map((one) => `${one.path}: ${one.reason}`)),
+    listed(
+      "Left alone:",
+      left.map((one) => `${one.path}: ${one.reason}`),
+    ),
     withheldNote(withheld),
   ];
 }
 
 function withheldNote(withheld) {
-  return withheld > 0 && h("p", { class: "muted" }, `Withheld, as they may be another run's: ${count(withheld, "change")}.`);
+  return (
+    withheld > 0 &&
+    h("p", { class: "muted" }, `Withheld, as they may be another run's: ${count(withheld, "change")}.`)
+  );
 }

@@ -25,15 +25,17 @@ function signed(old, now) {
   const common = Array.from({ length: old.length + 1 }, () => new Uint16Array(now.length + 1));
   for (let i = old.length - 1; i >= 0; i--) {
     for (let j = now.length - 1; j >= 0; j--) {
-      common[i][j] = old[i] === now[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] =
+        old[i] === now[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
     }
   }
   const lines = [];
-  for (let i = 0, j = 0; i < old.length || j < now.length; ) {
+  for (let i = 0, j = 0; i < old.length || j < now.length;) {
     if (old[i] === now[j]) {
       lines.push(`  ${old[i++]}`);
       j++;
-    } else if (j === now.length || (i < old.length && common[i + 1][j] >= common[i][j + 1])) lines.push(`- ${old[i++]}`);
+    } else if (j === now.length || (i < old.length && common[i + 1][j] >= common[i][j + 1]))
+      lines.push(`- ${old[i++]}`);
     else lines.push(`+ ${now[j++]}`);
   }
   return lines;

@@ -26,7 +26,9 @@ export function runFrame(id, current, signal, content) {
       !isOwn && h("a", { class: "button quiet", href: to.run(run.parent_run_id) }, "Parent run"),
       h("a", { class: "button quiet", href: to.conversation(run.session_id) }, "Open the conversation"),
     );
-    const links = tabs.map(([name, href]) => h("a", { href, "aria-current": name === current && "page" }, name));
+    const links = tabs.map(([name, href]) =>
+      h("a", { href, "aria-current": name === current && "page" }, name),
+    );
     return [h("div", { class: "row tabs" }, links), await content(run, reload)];
   }
 

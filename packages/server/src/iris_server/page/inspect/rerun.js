@@ -27,15 +27,23 @@ export function rerunView({ id }, signal) {
       const [tone, words] = VERDICTS[report.verdict];
       const { difference } = report;
       fill(verdict, h("strong", { class: tone }, words), " ", difference?.reason);
-      fill(sides, side("Then", report.before, difference?.before), side("Today", report.after, difference?.after));
+      fill(
+        sides,
+        side("Then", report.before, difference?.before),
+        side("Today", report.after, difference?.after),
+      );
     }
 
     async function download() {
       const response = await request(path`runs/${id}/case`, { signal });
-      await saveFile(response, response.headers.get("content-type") === "application/zip" ? "case.zip" : "case.yaml");
+      await saveFile(
+        response,
+        response.headers.get("content-type") === "application/zip" ? "case.zip" : "case.yaml",
+      );
     }
 
-    const offer = (words, button, line) => h("div", { class: "stack tight" }, h("p", {}, words), h("div", {}, button), line);
+    const offer = (words, button, line) =>
+      h("div", { class: "stack tight" }, h("p", {}, words), h("div", {}, button), line);
     return [
       offer(
         "A test case is a short YAML file that iris test checks. Read it before you commit it.",
@@ -54,7 +62,8 @@ export function rerunView({ id }, signal) {
 }
 
 function side(title, { calls, text, error, steps, usage }, differing) {
-  const written = (call) => `${call.subagent ? `[${call.subagent}] ` : ""}${call.tool} ${JSON.stringify(call.arguments)}`;
+  const written = (call) =>
+    `${call.subagent ? `[${call.subagent}] ` : ""}${call.tool} ${JSON.stringify(call.arguments)}`;
   const item = (call) =>
     h(
       "li",
@@ -65,8 +74,16 @@ function side(title, { calls, text, error, steps, usage }, differing) {
   return h(
     "section",
     { class: "card stack", "aria-label": title },
-    h("div", {}, h("h2", {}, title), h("small", { class: "muted" }, `${count(steps, "step")} · ${usageOf(usage)}`)),
-    differing && [h("h3", { class: "label warn" }, "The first call that differs"), textBlock(written(differing))],
+    h(
+      "div",
+      {},
+      h("h2", {}, title),
+      h("small", { class: "muted" }, `${count(steps, "step")} · ${usageOf(usage)}`),
+    ),
+    differing && [
+      h("h3", { class: "label warn" }, "The first call that differs"),
+      textBlock(written(differing)),
+    ],
     h("h3", { class: "label" }, count(calls.length, "call")),
     calls.length > 0 && h("ol", { class: "bullets" }, calls.map(item)),
     h("h3", { class: "label" }, "Answer"),

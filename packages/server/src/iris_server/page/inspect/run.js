@@ -25,10 +25,15 @@ export function runView({ id }, signal) {
     ]);
     const { run } = explanation;
     // A subagent is recovered through its parent.
-    const crashed = run.phase === "active" && abandoned.find((one) => [id, run.parent_run_id].includes(one.run_id));
+    const crashed =
+      run.phase === "active" && abandoned.find((one) => [id, run.parent_run_id].includes(one.run_id));
     inspector = stepInspector({ ...explanation, hasCrashed: Boolean(crashed) }, configuration, signal);
     inspector.open(currentRoute().step);
-    return [summary(explanation, crashed), crashed && recoveryCard(crashed.run_id, reload), inspector.elements];
+    return [
+      summary(explanation, crashed),
+      crashed && recoveryCard(crashed.run_id, reload),
+      inspector.elements,
+    ];
   });
   return { ...frame, update: ({ step }) => inspector?.open(step, { takesFocus: true }) };
 }
@@ -38,7 +43,9 @@ function summary({ run, timeline: events, verified, unverified_steps: unverified
   const { input_tokens: input, output_tokens: output, cached_tokens: cached } = run.usage;
   const ofCalls = events.filter((event) => ["tool.claimed", "tool.finished"].includes(event.kind));
   const calls = new Set(ofCalls.map((event) => event.call_id ?? event.message.call_id)).size;
-  const models = new Set(events.filter((event) => event.kind === "model.replied").map((event) => event.model));
+  const models = new Set(
+    events.filter((event) => event.kind === "model.replied").map((event) => event.model),
+  );
   const fault = unverified.length
     ? `${count(unverified.length, "request")} can't be rebuilt as sent`
     : "A stored source was changed";
@@ -60,7 +67,11 @@ function summary({ run, timeline: events, verified, unverified_steps: unverified
       number(input + output),
       `${number(input)} in${cached ? ` (${number(cached)} cached)` : ""}, ${number(output)} out`,
     ),
-    figure("Cost", run.usage.cost_usd === null ? "No known price" : dollars(run.usage.cost_usd), [...models].join(", ")),
+    figure(
+      "Cost",
+      run.usage.cost_usd === null ? "No known price" : dollars(run.usage.cost_usd),
+      [...models].join(", "),
+    ),
     verified
       ? figure("Requests", "Verified", "Each was rebuilt and matches", "good")
       : figure("Requests", "Not verified", fault, "bad"),

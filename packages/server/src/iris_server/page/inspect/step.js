@@ -115,9 +115,14 @@ function sources({ step, run_id: runId, activation_id: activationId }, { timelin
   const own = h("div", { class: "stack tight" });
   loadInto(own, async () => {
     const then = await get(path`runs/${runId}/configuration`, { activation_id: activationId }, signal);
-    const { configuration_snapshot_id: id, source_documents: all, config_path: configPath } = then.configuration;
+    const {
+      configuration_snapshot_id: id,
+      source_documents: all,
+      config_path: configPath,
+    } = then.configuration;
     const documents = all.filter((source) => source.kind !== "packaged_prompt");
-    const standing = then.changes?.length === 0 ? ", which is still today's. " : ", which isn't this server's today. ";
+    const standing =
+      then.changes?.length === 0 ? ", which is still today's. " : ", which isn't this server's today. ";
     const link = h("a", { href: to.runConfiguration(runId, activationId) }, "See its values and differences");
     return [
       h("p", {}, "Configuration ", h("code", {}, shortId(id)), standing, link),

@@ -22,7 +22,11 @@ import { documentList } from "./documents.js";
 
 const ENTRIES_A_PAGE = 100;
 const CAUSES = { start: "Started", resume: "Resumed", recover: "Recovered", close: "Closing" };
-const POLICIES = { stop: "to stop at a call of unknown outcome", report: "to tell the model", retry: "to retry the call" };
+const POLICIES = {
+  stop: "to stop at a call of unknown outcome",
+  report: "to tell the model",
+  retry: "to retry the call",
+};
 const CRASH = { label: "Crashed", tone: "bad", text: "Its process ended, or lost its hold on the run." };
 const MOST_CHARS = 160;
 const REPLIES = { accept: "Answered", decline: "Declined", cancel: "Dropped" };
@@ -96,7 +100,8 @@ function callEntry(event, calls) {
   if (!calls.has(id)) calls.set(id, { attempts: 0, isRejected: false, isSubagent: false });
   const call = calls.get(id);
   call.isSubagent ||= event.kind === "subagent.started";
-  if (event.kind === "interaction.resolved") call.isRejected = event.response.type === "reject" && !call.isSubagent;
+  if (event.kind === "interaction.resolved")
+    call.isRejected = event.response.type === "reject" && !call.isSubagent;
   if (event.kind === "tool.claimed") {
     // A subagent is entered again after each wait, and goes on where it was.
     if (call.isSubagent) return null;
@@ -126,7 +131,10 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
     case "run.queued":
       return { label: "Queued" };
     case "run.started":
-      return { label: event.retry ? "Tried again" : "Input", text: event.retry?.input ?? textOf(event.message) };
+      return {
+        label: event.retry ? "Tried again" : "Input",
+        text: event.retry?.input ?? textOf(event.message),
+      };
     case "activation.started":
       return activationEntry(event, activations, configPath);
     case "activation.paused":
@@ -148,7 +156,9 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
           event.model,
           `${count(event.usage.input_tokens, "token")} in, ${number(event.usage.output_tokens)} out`,
           event.usage.cost_usd && dollars(event.usage.cost_usd),
-        ].filter(Boolean).join(" · "),
+        ]
+          .filter(Boolean)
+          .join(" · "),
         more: () => [unverifiedTag(), replyLines(event.message)],
       };
     case "model.failed":
@@ -200,6 +210,8 @@ function entryFor(event, { activations, unverified_steps: unverified }, configPa
       return { label: "Told the model", text: textOf(event.message) };
     case "grants.withdrawn":
       return { label: "Withdrawn", tone: "warn", text: event.grants.map((one) => one.tool_name).join(", ") };
+    case "run.undone":
+      return { label: event.is_redo ? "Redone" : "Undone", tone: "warn", text: textOf(event.message) };
     case "session.renamed":
       return { label: "Renamed", text: event.title };
     case "goal.changed":
@@ -229,7 +241,10 @@ function activationEntry(event, activations, configPath) {
   const activation = activations.find((one) => one.activation_id === event.activation_id);
   if (!activation) return { label: CAUSES[event.cause] };
   const { configuration_snapshot_id: id, changes } = activation;
-  const choice = event.cause === "recover" && event.actor ? `by ${event.actor}, who chose ${POLICIES[event.on_unknown]}, ` : "";
+  const choice =
+    event.cause === "recover" && event.actor
+      ? `by ${event.actor}, who chose ${POLICIES[event.on_unknown]}, `
+      : "";
   return {
     label: CAUSES[event.cause],
     tone: changes.length ? "warn" : "plain",

@@ -17,12 +17,17 @@ export function usageView(_route, signal) {
     const rows = used.toReversed().map((day) => [day.key, number(tokensIn(day.usage)), costOf([day])]);
     const figure = (name, value) => h("div", {}, h("dt", {}, name), h("dd", {}, value));
     return [
-      h("dl", { class: "figures" }, figure("Today", costOf(days.slice(-1))), figure(`${DAYS} days`, costOf(days))),
+      h(
+        "dl",
+        { class: "figures" },
+        figure("Today", costOf(days.slice(-1))),
+        figure(`${DAYS} days`, costOf(days)),
+      ),
       used.length > 0 && [chart(days), section("By day", table(["Day", "Tokens", "Cost"], rows))],
       h(
         "p",
         { class: "muted" },
-        "These are estimates. A run counts on the day it began. Reruns and deleted conversations are left out.",
+        "These are estimates. A run counts on the day it began. Learning, reruns and deleted conversations are left out.",
       ),
     ];
   });
@@ -50,7 +55,12 @@ function chart(days) {
   return h(
     "section",
     { class: "card stack tight" },
-    h("div", { class: "row spread" }, h("h2", {}, title), h("small", { class: "muted" }, `Highest: ${inWords(most)}`)),
+    h(
+      "div",
+      { class: "row spread" },
+      h("h2", {}, title),
+      h("small", { class: "muted" }, `Highest: ${inWords(most)}`),
+    ),
     h("div", { class: "days", role: "img", "aria-label": title }, bars),
     h("small", { class: "row spread muted" }, h("span", {}, days[0].key), h("span", {}, days.at(-1).key)),
   );

@@ -8,6 +8,7 @@ export function fateOf(message, { attempts, isRejected }) {
   if (isRejected) return ["Rejected", "plain"];
   const text = textOf(message);
   if (!attempts) return text.startsWith("Not run") ? ["Not run", "plain"] : ["Error", "bad"];
-  if (/^(Outcome unknown: |Interrupted\..*outcome is unknown)/s.test(text)) return ["Outcome unknown", "warn"];
+  if (/^(Outcome unknown: |Interrupted\..*outcome is unknown)/s.test(text))
+    return ["Outcome unknown", "warn"];
   return text.startsWith("Interrupted.") ? ["Stopped", "plain"] : ["Error", "bad"];
 }
