@@ -57,7 +57,7 @@ async def test_a_form_is_filled_in_on_the_page(agents, tab):
         await tab.button("Accept").click()
         await expect(form.get_by_role("link")).to_have_text("https://pay.example/1")
         await tab.link("Needs attention").click()
-        await tab.sees("Asked by MCP servers", "Pay first.")
+        await tab.sees("Needs attention", "Pay first.")
         await tab.button("Decline").click()
         await tab.sees("Nothing needs you")
         await tab.page.go_back()

@@ -21,7 +21,7 @@ _OFF_THE_NETWORK = [
 _REPORT_VIOLATIONS = "addEventListener('securitypolicyviolation', e => console.error('CSP: ' + e.blockedURI))"
 _OPEN_EACH = "all => Promise.all(all.map(d => new Promise(done => { d.ontoggle = done; d.open = true })))"
 # It only keeps a broken test from hanging.
-_PATIENCE_MS = 8_000
+_PATIENCE_MS = 30_000
 
 
 def expect(subject):

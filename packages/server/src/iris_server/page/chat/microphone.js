@@ -49,10 +49,13 @@ export function microphoneButton(outgoing, signal) {
     }
   });
   signal.addEventListener("abort", () => recorder?.stop());
-  abilities().then(
-    ({ speech }) => (button.hidden = !speech),
-    () => {},
-  );
+  // Later, since a request may open the form for the token, which must find the view's focus to give it back.
+  Promise.resolve()
+    .then(abilities)
+    .then(
+      ({ speech }) => (button.hidden = !speech),
+      () => {},
+    );
   show("Speak");
   return button;
 }
