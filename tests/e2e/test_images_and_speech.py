@@ -90,7 +90,7 @@ def test_the_command_line_takes_images_and_says_what_is_wrong_with_one(agents):
         "none": "No such file",
     }.items():
         done = iris("run", agents.path, "go", "--image", f"{name}.png", cwd=agents.folder)
-        assert done.returncode == 2 and why in done.stderr
+        assert done.returncode == 2 and why in done.stderr and f"{name}.png" in done.stderr
 
 
 async def test_the_runner_hands_over_an_injected_asr_and_never_closes_it(agents):

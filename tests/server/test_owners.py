@@ -82,3 +82,22 @@ async def test_a_user_cannot_choose_what_only_the_host_may(clients):
     ):
         assert (await ada.post("/api/runs", json={"input": "Go.", **fields})).status_code == status, fields
     assert not await runner.list_runs()
+
+
+async def test_a_user_finds_and_counts_only_their_own_and_cannot_rerun(clients):
+    _, ada, bo, _ = clients
+    await ada.start("Private.", run_id="r", session_id="s")
+    await ada.approve("r")
+    await ada.events("r")
+    assert (await ada.patch("/api/sessions/s", json={"title": "Bills"})).status_code == 204
+
+    async def seen(client):
+        found = (await client.get("/api/search?text=private")).json()["sessions"]
+        tokens = sum(day["usage"]["input_tokens"] for day in (await client.get("/api/usage")).json())
+        return [(one["session_id"], one["latest_run"]["run_id"], one["title"]) for one in found], tokens
+
+    used = (await ada.result("r"))["run"]["usage"]["input_tokens"]
+    assert used and (await seen(ada), await seen(bo)) == (([("s", "r", "Bills")], used), ([], 0))
+    assert "Private." in (await ada.get("/api/runs/r/case")).text
+    assert (await ada.get("/api/runs/r/configuration")).json()["changes"] == []
+    assert (await ada.post("/api/runs/r/rerun")).status_code == 403

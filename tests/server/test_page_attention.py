@@ -141,23 +141,33 @@ async def test_a_subagents_call_is_named_has_no_always_and_has_its_own_configura
 
 async def test_a_crash_names_its_call_and_the_timeline_shows_both_attempts(agents, serve, tab):
     slow = "echo once >> effects; timeout 90 sh -c 'until [ -e go ]; do sleep 0.05; done'"
-    config = agents.declare(tools={"builtin": ["exec.command"]}, permissions={"execute": "allow"})
+    allowed, model = {"execute": "allow"}, {"provider": "openai", "name": "m", "base_url": agents.server.url}
+    scout = {"model": model, "tools": {"builtin": ["exec.command"]}, "permissions": allowed}
+    declare_family(agents, {"scout": scout}, builtin=["exec.command"], permissions=allowed)
     agents.callback((agents.workspace / "go").touch)
-    agents.server.add(call("exec_command", command=slow), never)
-    async with iris_serve(config) as server, Client(server.url) as client:
+    its_own = call("exec_command", command=slow.replace("effects", "scouted"))
+    agents.server.add(call("exec_command", command=slow), never, delegate(), its_own)
+    async with iris_serve(agents.path) as server, Client(server.url) as client:
         await client.start("Be slow.", run_id="slow")
         await until((agents.workspace / "effects").exists)
         await client.start("Think.")
         await until(lambda: len(agents.server.requests) == 2)
+        await client.start("Delegate.")
+        await until((agents.workspace / "scouted").exists)
     (agents.workspace / "go").touch()
     runner = agents.runner(model_client=ScriptedModel("Done."))
     await tab.open((await serve(runner)).base_url, "#/attention")
     cards = tab.main.get_by_role("region", name="Interrupted run")
 
-    await expect(cards).to_contain_text(["echo once >> effects", "No call had begun."])
-    assert [await card.get_by_role("radio").count() for card in await cards.all()] == [3, 0]
+    await expect(cards).to_contain_text(
+        ["echo once >> effects", "No call had begun.", "echo once >> scouted"]
+    )
+    assert [await card.get_by_role("radio").count() for card in await cards.all()] == [3, 0, 3]
+    [child] = [run for run in await runner.list_runs(subagents=True) if run.parent_run_id]
+    await tab.page.evaluate("id => { location.hash = `#/runs/${id}` }", child.run_id)
+    await tab.sees("Left by a crash", "echo once >> scouted", "Recover")
     await tab.page.evaluate("location.hash = '#/runs/slow'")
-    await tab.sees("Left by a crash", "1 tool call", "Crashed")
+    await tab.sees("Run slow", "Left by a crash", "1 tool call", "Crashed")
     await tab.page.get_by_label("Retry the call").check()
     await tab.button("Recover").click()
     await expect(cards).to_have_count(0)

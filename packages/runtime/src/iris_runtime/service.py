@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Protocol, TypedDict, TypeVar, Unpack, cast
 from weakref import WeakSet
 
-from iris_domain.errors import IrisRunStateError
+from iris_domain.errors import IrisInputError, IrisRunStateError
 from iris_domain.interactions import Response
 from iris_domain.journal.events import CancelRequested, Event
 from iris_domain.runs import AgentRunRequest, RunLimits, RunResult
@@ -127,7 +127,9 @@ class Service:
         **given: Unpack[Given],
     ) -> Work:
         arguments = (check_id("run_id", run_id), check_policy(on_unknown), force)
-        named = self.agent.cleaner.text(check_id("actor", actor)) if actor else None
+        if not isinstance(actor, str | None):
+            raise IrisInputError("actor must be text.")
+        named = actor and self.agent.cleaner.text(actor)
         return self.when_ready(partial(recover_run, self.agent, *arguments, actor=named), run_id, **given)
 
     def retrying(

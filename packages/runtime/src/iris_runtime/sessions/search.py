@@ -1,9 +1,11 @@
 """Finding conversations by their words."""
 
+import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
-from iris_domain.errors import IrisInputError
+from iris_domain.errors import IrisInputError, IrisStoreError
 from iris_domain.ports.search_index import SearchEntry, SearchIndex
 from iris_domain.ports.store import RunQuery, Store
 from iris_domain.runs import SessionSearch, SessionSummary
@@ -22,10 +24,13 @@ async def search_sessions(store: Store, text: str, query: RunQuery) -> SessionSe
     if not (beginnings := list(dict.fromkeys(words_of(text.lower())))):
         return SessionSearch(sessions=())
     deadline = time.monotonic() + SECONDS
+    ids = None
     if index := index_of(store):
-        is_complete = await _update(store, index, deadline)
-        ids = await index.find(beginnings, query.owner, query.limit)
-    else:
+        # A store that can't be written can still be read through.
+        with suppress(IrisStoreError):
+            is_complete = await _update(store, index, deadline)
+            ids = await index.find(beginnings, query.owner, query.limit)
+    if ids is None:
         ids, is_complete = await _scan(store, beginnings, query, deadline)
     found: list[SessionSummary] = []
     for session_id in ids:
@@ -58,6 +63,8 @@ async def _scan(
             break
         if time.monotonic() > deadline:
             return ids, False
+        # A store in memory never waits, and would hold every run up.
+        await asyncio.sleep(0)
         if run.parent_run_id is None:
             entry = await caught_up(store, SearchEntry(run.session_id))
             if all(f" {word}" in entry.words + entry.title_words for word in beginnings):

@@ -112,4 +112,9 @@ def _opening(message: Message) -> str:
 
 def _words(text: str) -> list[str]:
     """`getUser` is found whole, and by its parts."""
-    return [*words_of(text), *words_of(text.lower()), *run_ends(text)]
+    plain, others = list[str](), list[str]()
+    # Most pieces are a word as they stand, and splitting is slow.
+    for piece in dict.fromkeys(text.split()):
+        (plain if piece.isascii() and piece.isalnum() and piece.islower() else others).append(piece)
+    rest = " ".join(others)
+    return [*plain, *words_of(rest), *words_of(rest.lower()), *(() if rest.isascii() else run_ends(rest))]

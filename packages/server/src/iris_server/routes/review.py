@@ -66,9 +66,8 @@ async def download_case(served: Served, run_id: Id) -> Response:
     from iris.testing import save_case
 
     await served.require_own(run_id)
-    runner = served.require_host("make a test case")
     with TemporaryDirectory() as folder:
-        await save_case(runner, run_id, Path(folder, _CASE))
+        await save_case(served.runner, run_id, Path(folder, _CASE))
         data, media_type = await asyncio.to_thread(_packed, Path(folder))
     return Response(data, media_type=media_type, headers={"Content-Disposition": "attachment"})
 

@@ -18,7 +18,7 @@ export function runFrame(id, current, signal, content) {
       ["Timeline", to.run(id)],
       ["Configuration then", to.runConfiguration(id)],
       can.rewind && isOwn && ["Changes", to.changes(id)],
-      can.reruns && isOwn && run.stop_reason && ["Rerun and test", to.rerun(id)],
+      isOwn && run.stop_reason && ["Rerun and test", to.rerun(id)],
     ].filter(Boolean);
     fill(
       frame.actions,

@@ -1,6 +1,7 @@
 // A run done again with today's configuration, beside what it did then; and the run as a test case.
 
 import { path, post, request } from "../net/api.js";
+import { abilities } from "../overview.js";
 import { actionButton, problemLine } from "../parts/actions.js";
 import { saveFile } from "../parts/blobs.js";
 import { fill, h } from "../parts/dom.js";
@@ -16,7 +17,8 @@ const VERDICTS = {
 };
 
 export function rerunView({ id }, signal) {
-  return runFrame(id, "Rerun and test", signal, () => {
+  return runFrame(id, "Rerun and test", signal, async () => {
+    const { reruns } = await abilities();
     const [problem, caseProblem] = [problemLine(), problemLine()];
     const [verdict, sides] = [h("p", { role: "status" }), h("div", { class: "sides" })];
 
@@ -50,7 +52,7 @@ export function rerunView({ id }, signal) {
         actionButton("Download as a test case", {}, caseProblem, download),
         caseProblem,
       ),
-      offer(
+      reruns && offer(
         "A rerun asks the model again, which costs money. Its calls get the recorded results, so no tool runs.",
         actionButton("Rerun with today's configuration", { class: "primary" }, problem, rerun),
         problem,

@@ -37,14 +37,17 @@ function look(card) {
   const state = cards.get(card);
   if (!state) return;
   if (!card.isConnected) {
-    if (state.top === null) return;
-    cards.delete(card);
-    layout.unobserve(card);
+    if (state.top !== null) forget(card);
     return;
   }
   const top = Math.round(card.getBoundingClientRect().top + card.closest(".scroller").scrollTop);
   if (state.top === null || Math.abs(top - state.top) > 1) unsettle(card);
   state.top = top;
+}
+
+function forget(card) {
+  cards.delete(card);
+  layout.unobserve(card);
 }
 
 function unsettle(card) {
@@ -55,5 +58,7 @@ function unsettle(card) {
   state.timer = setTimeout(() => {
     state.timer = null;
     mark(null);
+    // A run's past has cards that are never shown.
+    if (!card.parentNode) forget(card);
   }, SETTLING_MS);
 }
