@@ -80,7 +80,7 @@ async def test_a_failure_is_tried_again_and_a_stop_holds_nothing_up(agents, serv
     model = ScriptedModel(IrisModelError("No key."), "Mended.", never, never)
     runner = agents.runner(model_client=model)
     await tab.open((await serve(runner)).base_url)
-    tab.excuse("ERR_FAILED|409")
+    tab.excuse("ERR_FAILED|409|404")
     await tab.say("First.")
     await tab.sees("No key.")
     await expect(tab.page.get_by_role("navigation").locator("li small")).to_contain_text(["Failed · "])
