@@ -38,6 +38,46 @@ async def test_the_keyboard_alone_goes_from_the_token_to_a_steps_request(agents,
     await expect(tab.page.get_by_role("heading", name="Configuration")).to_be_focused()
 
 
+async def test_the_keyboard_alone_finds_edits_renames_undoes_and_reruns(agents, serve, tab):
+    agents.declare(tools={"builtin": FILE_TOOLS}, session={"backend": "sqlite", "rewind": True})
+    model, keys = (
+        ScriptedModel(call("write_file", file_path="a", content="b"), "Written.", "No."),
+        tab.page.keyboard,
+    )
+    await (runner := agents.runner(model_client=model)).start("Write it.")
+    await tab.open((await serve(runner)).base_url)
+
+    async def press(target, key="Tab"):
+        await tab.tab_to(target, key)
+        await keys.press("Enter")
+
+    await press(tab.link("Needs attention"), "Shift+Tab")
+    await press(tab.button("Edit"))
+    await keys.press("End")
+    await keys.type(".txt")
+    await press(tab.button("Approve as edited"))
+    await expect(tab.main.get_by_text("Edited and approved")).to_be_focused()
+    await tab.tab_to(tab.page.get_by_role("searchbox"), "Shift+Tab")
+    await keys.type("write")
+    await press(tab.page.get_by_role("navigation").get_by_role("link", name="Write it."))
+    await tab.sees("Completed")
+    await press(tab.button("Rename"), "Shift+Tab")
+    await keys.type("Mine\n")
+    await expect(tab.page.get_by_role("heading", level=1)).to_have_text("Mine")
+    await press(tab.button("As written"))
+    await press(tab.link("Changes"))
+    await tab.sees("a.txt")
+    await press(tab.button("Undo…"))
+    await press(tab.button("Undo"))
+    await expect(tab.button("Undo…")).to_be_focused()
+    await press(tab.link("Rerun and test"), "Shift+Tab")
+    await press(tab.button("Rerun with today's configuration"))
+    await tab.sees("It diverged.")
+    await press(tab.link("Cost"), "Shift+Tab")
+    await tab.sees("By day")
+    assert not (agents.workspace / "a.txt").exists()
+
+
 async def test_no_view_scrolls_sideways_on_a_narrow_dark_screen(agents, serve, tab):
     long = "x" * 200
     agents.declare(name=long[:60], system=long, tools={"builtin": FILE_TOOLS})

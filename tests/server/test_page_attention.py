@@ -80,7 +80,7 @@ async def test_calls_wait_together_are_edited_and_say_how_they_ended(agents, ser
         call("read_file", file_path="a"),
         [call("pay", to="shop", dollars=900), write("a")],
         call("ask_question", question="Which year?"),
-        write("b"),
+        write(".env"),
     )
     await tab.open((await serve(agents.runner(model_client=model, tools=[pay]))).base_url)
     tab.excuse("422")
@@ -108,7 +108,8 @@ async def test_calls_wait_together_are_edited_and_say_how_they_ended(agents, ser
     await tab.button("Answer").click()
     await tab.sees("Write an answer, or decline.")
     await tab.say("2026")
-    await expect(tab.approval).to_be_visible()
+    # It needs its own approval each time.
+    await expect(tab.approval.get_by_role("button")).to_have_text(["Approve", "Edit", "Reject"])
     await tab.button("Stop").click()
 
     await expect(tab.main.locator(".call .state")).to_have_text(

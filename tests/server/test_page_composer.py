@@ -8,8 +8,9 @@ import re
 import pytest
 from PIL import Image
 
+from iris import tool
 from iris.exceptions import IrisModelError
-from iris.testing import ScriptedModel
+from iris.testing import ScriptedModel, call
 from support.agents import never
 from support.browsing import expect, watched_tab
 from support.speech import OTHER_SENTENCE, spoken, whisper_model
@@ -77,8 +78,11 @@ async def test_a_slow_upload_is_shown_can_be_cancelled_and_outlives_its_view(age
 
 
 async def test_a_failure_is_tried_again_and_a_stop_holds_nothing_up(agents, serve, tab):
-    model = ScriptedModel(IrisModelError("No key."), "Mended.", never, never)
-    runner = agents.runner(model_client=model)
+    async def wait():
+        await never()
+
+    model = ScriptedModel(IrisModelError("No key."), "Mended.", call("wait"), never)
+    runner = agents.runner(model_client=model, tools=[tool(capabilities=["read"])(wait)])
     await tab.open((await serve(runner)).base_url)
     tab.excuse("ERR_FAILED|409|404")
     await tab.say("First.")
@@ -90,6 +94,7 @@ async def test_a_failure_is_tried_again_and_a_stop_holds_nothing_up(agents, serv
     await expect(tab.button("Try again")).to_have_count(0)
 
     await tab.say("Second.")
+    await tab.sees("Running")
     await tab.page.route("**/cancel", lambda route: route.abort(), times=1)
     async with tab.page.expect_event("requestfailed", lambda request: request.url.endswith("cancel")):
         await tab.button("Stop").click()
@@ -101,6 +106,7 @@ async def test_a_failure_is_tried_again_and_a_stop_holds_nothing_up(agents, serv
         await tab.say("Third.")
     await (await held.get()).continue_()
     await expect(tab.main.locator(".said p")).to_have_text(["First.", "Second.", "Third."])
+    await expect(tab.main.locator(".call .state")).to_have_text("Stopped")
 
     await tab.button("Delete").click()
     await tab.button("Stop and delete").click()

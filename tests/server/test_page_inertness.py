@@ -53,7 +53,9 @@ async def test_markup_from_models_tools_files_ids_and_titles_stays_text(agents, 
     await tab.link(markup[:30]).click()
     await expect(tab.main.locator(".reply strong")).to_have_text("Said")
     await is_inert()
-    link = tab.main.locator(".reply a")
+    links = tab.main.locator(".reply a")
+    await expect(links).to_have_text([f"{remote}/a", f"{remote}/c", "bank.example"])
+    link = links.last
     await expect(link).to_have_attribute("href", f"{remote}/e")
     await expect(link).to_have_attribute("rel", "noopener noreferrer")
     await tab.sees(f"bank.example ({remote}/e)", f"[image: cat] ({remote}/d)", f"Fetched {markup}")

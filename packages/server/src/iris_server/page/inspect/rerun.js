@@ -52,11 +52,12 @@ export function rerunView({ id }, signal) {
         actionButton("Download as a test case", {}, caseProblem, download),
         caseProblem,
       ),
-      reruns && offer(
-        "A rerun asks the model again, which costs money. Its calls get the recorded results, so no tool runs.",
-        actionButton("Rerun with today's configuration", { class: "primary" }, problem, rerun),
-        problem,
-      ),
+      reruns &&
+        offer(
+          "A rerun asks the model again, which costs money. Its calls get the recorded results, so no tool runs.",
+          actionButton("Rerun with today's configuration", { class: "primary" }, problem, rerun),
+          problem,
+        ),
       verdict,
       sides,
     ];
