@@ -30,7 +30,7 @@ async def test_the_keyboard_alone_goes_from_the_token_to_a_steps_request(agents,
     await tab.tab_to(tab.link("Step 1"))
     await keys.press("Enter")
     await expect(tab.page.get_by_role("heading", name="Step 1")).to_be_focused()
-    await tab.tab_to(tab.link("Configuration"), "Shift+Tab")
+    await tab.tab_to(tab.link("Configuration").first, "Shift+Tab")
     await keys.press("Enter")
     await tab.sees("Dependencies")
     await tab.tab_to(tab.button("Skip to the content"), "Shift+Tab")
