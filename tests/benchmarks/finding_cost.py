@@ -31,13 +31,21 @@ class Model:
         return ModelReply(text=text(400))
 
 
-async def report(name, work):
-    spent = []
-    for _ in range(7):
-        began = time.perf_counter()
+async def report(name, work, times=7):
+    waited, spent = [], []
+    for _ in range(times):
+        began, cpu = time.perf_counter(), time.process_time()
         await work()
-        spent.append(time.perf_counter() - began)
-    print(f"{name:<28}{median(spent) * 1e3:8.1f} ms")
+        waited.append(time.perf_counter() - began)
+        spent.append(time.process_time() - cpu)
+    print(
+        f"{name:<28}{median(waited) * 1e3:8.1f} ms, with {median(spent) * 1e3:8.1f} ms of this process's CPU"
+    )
+
+
+async def index_all(runner):
+    while not (await runner.search_sessions("nothing")).is_complete:
+        pass
 
 
 async def main(folder):
@@ -48,10 +56,7 @@ async def main(folder):
     ) as runner:
         for first in range(0, CONVERSATIONS, 50):
             await asyncio.gather(*[runner.start(text(40), session_id=str(first + n)) for n in range(50)])
-        began = time.perf_counter()
-        while not (await runner.search_sessions("nothing")).is_complete:
-            pass
-        print(f"{'indexing all, once':<28}{time.perf_counter() - began:8.1f} s")
+        await report("indexing all, once", lambda: index_all(runner), times=1)
         await report("a word that none has", lambda: runner.search_sessions("nothingatall"))
         await report("a word that all have", lambda: runner.search_sessions(WORDS[0]))
         await report("the newest 30", lambda: runner.list_sessions(limit=30))
