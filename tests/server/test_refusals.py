@@ -151,4 +151,4 @@ async def test_schemathesis_finds_no_server_error(agents, serve):
         subprocess.run, command, cwd=agents.folder, env=environment(), capture_output=True, text=True
     )
 
-    assert done.returncode == 0 and re.search(r"Tested: 2\d", done.stdout), done.stdout + done.stderr
+    assert done.returncode == 0 and re.search(r"Tested: [3-9]\d", done.stdout), done.stdout + done.stderr

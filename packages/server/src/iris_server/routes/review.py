@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from fastapi import APIRouter, Response
 
+from iris.exceptions import IrisRunStateError
 from iris.harness import RerunReport, RunConfiguration, RunDiff, UndoReport
 from iris_server.bodies import Id, Undoing, json_response
 from iris_server.callers import Served
@@ -31,19 +32,19 @@ async def get_configuration(served: Served, run_id: Id, activation_id: str | Non
 @router.get("/runs/{run_id}/diff", response_model=RunDiff)
 async def diff_run(served: Served, run_id: Id) -> Response:
     """What it changed in the workspace. It needs `session.rewind`."""
-    await served.require_own(run_id)
+    await _require_rewind(served, run_id)
     return json_response((await served.runner.diff(run_id)).model_dump(mode="json"))
 
 
 @router.post("/runs/{run_id}/undo", response_model=UndoReport)
 async def undo_run(served: Served, run_id: Id, body: Undoing = _FOR_REAL) -> Response:
-    await served.require_own(run_id)
+    await _require_rewind(served, run_id)
     return json_response((await served.runner.undo(run_id, dry_run=body.dry_run)).model_dump(mode="json"))
 
 
 @router.post("/runs/{run_id}/redo", response_model=UndoReport)
 async def redo_run(served: Served, run_id: Id, body: Undoing = _FOR_REAL) -> Response:
-    await served.require_own(run_id)
+    await _require_rewind(served, run_id)
     return json_response((await served.runner.redo(run_id, dry_run=body.dry_run)).model_dump(mode="json"))
 
 
@@ -70,6 +71,13 @@ async def download_case(served: Served, run_id: Id) -> Response:
         await save_case(served.runner, run_id, Path(folder, _CASE))
         data, media_type = await asyncio.to_thread(_packed, Path(folder))
     return Response(data, media_type=media_type, headers={"Content-Disposition": "attachment"})
+
+
+async def _require_rewind(served: Served, run_id: str) -> None:
+    await served.require_own(run_id)
+    # The SDK's own error would be a 503, which a client takes to be passing.
+    if not served.runner.describe_configuration().agent_config.session.rewind:
+        raise IrisRunStateError("This agent doesn't record what its runs change. Set session.rewind: true.")
 
 
 def _packed(folder: Path) -> tuple[bytes, str]:
