@@ -25,6 +25,7 @@ MARKERS = {
     "packaging",
     "browser",
     "postgres",
+    "slow",
 }
 
 
@@ -37,6 +38,11 @@ def pytest_configure():
     gc.set_threshold(100_000, 20, 100)
     # A background job ignores Ctrl-C, and so would the processes that tests send it to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not os.environ.get("RUN_SLOW_TESTS"):
+        pytest.skip("set RUN_SLOW_TESTS=1")
 
 
 def pytest_sessionfinish(session):

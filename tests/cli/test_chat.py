@@ -17,6 +17,8 @@ from support.command_line import iris
 from support.crashes import Killed, MortalStore
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 APPROVE = "or say why not:"
 
 

@@ -12,6 +12,8 @@ from support.agents import answer
 from support.command_line import iris
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def chat(agents):

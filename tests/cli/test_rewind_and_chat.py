@@ -8,6 +8,8 @@ from support.command_line import iris
 from support.rewinding import lay_out, shell
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 GO_AHEAD = "[y]es or [n]o:"
 
 

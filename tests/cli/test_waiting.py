@@ -8,6 +8,8 @@ from iris.testing import call
 from support.command_line import iris
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.slow
+
 WRITE = call("write_file", file_path="a", content="the new text")
 
 

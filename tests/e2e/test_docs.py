@@ -84,6 +84,7 @@ def database(request, monkeypatch):
         if "```" in page.read_text()
     ],
 )
+@pytest.mark.slow
 @pytest.mark.usefixtures("database")
 def test_the_examples_work(page, tmp_path, model_server, tavily):
     model_server.add(*FIRST_REPLIES.get(page.name, []), *["A scripted answer."] * 10)

@@ -12,6 +12,8 @@ import pytest
 from support.availability import require_opt_in
 from support.command_line import IRIS, environment
 
+pytestmark = pytest.mark.slow
+
 ACME = Path(__file__).parents[1] / "support" / "acme"
 AGENT = """
 name: parrot

@@ -15,6 +15,8 @@ from iris.testing import call
 from support.agents import never, tool_results, until
 from support.command_line import IRIS, environment, iris
 
+pytestmark = pytest.mark.slow
+
 TOOLS = """
 import time
 from iris import tool

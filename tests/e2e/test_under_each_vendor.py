@@ -14,6 +14,8 @@ from support.agents import FILE_TOOLS, never, until
 from support.families import declare_family, delegate
 from support.vendors import MODELS, noise, refusals, route, with_an_image
 
+pytestmark = pytest.mark.slow
+
 TYPES = {
     "anthropic": "anthropic.types.message_create_params:MessageCreateParamsStreaming",
     "groq": "groq.types.chat.completion_create_params:CompletionCreateParams",

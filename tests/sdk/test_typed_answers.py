@@ -101,6 +101,7 @@ def test_the_type_survives_a_restart(agents):
 
 
 @pytest.mark.packaging
+@pytest.mark.slow
 def test_mypy_knows_the_outputs_type(tmp_path):
     # Strict mode also reports an ignore comment that hides nothing.
     (tmp_path / "program.py").write_text(PROGRAM)

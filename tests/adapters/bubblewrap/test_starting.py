@@ -53,6 +53,7 @@ def test_where_namespaces_are_forbidden_nothing_runs(agents):
     assert "namespace" in done.stderr and "Or set command.mode: docker." in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.bubblewrap
 def test_all_this_holds_for_an_ordinary_user_too():
     command_keys("bubblewrap")

@@ -5,10 +5,13 @@ import os
 import subprocess
 import sys
 
+import pytest
 from adapters.http_models.vendor_samples import TEXT, anthropic_reply, ollama_reply
 
 from iris.testing import HttpReply
 from iris_domain.model.reply import ModelReply
+
+pytestmark = pytest.mark.slow
 
 PROGRAM = """
 import asyncio, json, os, sys, threading

@@ -22,6 +22,8 @@ from support.long_runs import (
     read_back,
 )
 
+pytestmark = pytest.mark.slow
+
 STEPS = 2000
 
 

@@ -22,6 +22,8 @@ from iris.harness import Reject, RunReader
 from support.backends import empty_the_journal
 from support.crashes import Killed, MortalStore, World, agree, check_run, unknown_calls
 
+pytestmark = pytest.mark.slow
+
 # A seed and not the choice itself, since hypothesis favours small numbers and those are early deaths.
 DEATHS = st.integers().map(
     lambda seed: Random(seed).choice([(None, False)] * 4 + list(product(range(6), (False, True))))

@@ -13,6 +13,8 @@ from support.crashes import Killed, MortalStore, check_run, continue_run, unknow
 from support.families import FamilyModel, declare_family, delegate, last_result
 from support.stores import WrappedStore
 
+pytestmark = pytest.mark.slow
+
 COMMITS = 21
 TOOLS = """
 from iris import tool
