@@ -3,7 +3,7 @@ import pytest
 from iris.testing import ScriptedModel, call
 from support.agents import FILE_TOOLS
 from support.browsing import expect
-from support.serving import TOKEN
+from support.serving import TOKEN, hosted
 
 pytestmark = pytest.mark.browser
 
@@ -11,6 +11,7 @@ pytestmark = pytest.mark.browser
 async def test_the_keyboard_alone_goes_from_the_token_to_a_steps_request(agents, serve, tab):
     agents.declare(tools={"builtin": FILE_TOOLS})
     model, keys = ScriptedModel(call("write_file", file_path="a", content="b"), "Written."), tab.page.keyboard
+    tab.excuse("401")
     await tab.open((await serve(agents.runner(model_client=model))).base_url, token=None)
 
     await expect(tab.page.get_by_role("dialog").get_by_label("Token")).to_be_focused()
@@ -107,3 +108,19 @@ async def test_no_view_scrolls_sideways_on_a_narrow_dark_screen(agents, serve, t
         await expect(shown).to_be_visible()
         await tab.unfold()
         assert await tab.sideways_scroll() == 0, link
+
+
+async def test_a_user_whom_the_host_knows_by_a_cookie_is_asked_for_no_token(agents, tab):
+    from iris_server import create_app
+
+    agents.declare(tools={"builtin": FILE_TOOLS})
+    runner = agents.runner(model_client=ScriptedModel("Read it."))
+    app = create_app(runner, authenticate=lambda request: request.cookies.get("user"))
+    url = await agents.enter_async_context(hosted(app))
+    await tab.page.context.add_cookies([{"name": "user", "value": "ada", "url": url}])
+
+    await tab.open(url, token=None)
+    await tab.attach("notes.txt", b"Teal.")
+    await tab.say("Read this.")
+    await tab.sees("Read it.")
+    await expect(tab.page.get_by_role("dialog")).to_have_count(0)

@@ -26,12 +26,11 @@ export async function request(address, { query, headers, ...options } = {}) {
   const url = `api/${address}${query ? `?${new URLSearchParams(query)}` : ""}`;
   for (;;) {
     const token = currentToken();
-    if (token) {
-      const sent = fetch(url, { ...options, headers: { ...headers, Authorization: `Bearer ${token}` } });
-      const response = await overTheNetwork(sent);
-      if (response.ok) return response;
-      if (response.status !== 401) throw await refusal(response);
-    }
+    // With no token it asks all the same, since a host may know its users by their cookies.
+    const bearer = token ? { Authorization: `Bearer ${token}` } : {};
+    const response = await overTheNetwork(fetch(url, { ...options, headers: { ...headers, ...bearer } }));
+    if (response.ok) return response;
+    if (response.status !== 401) throw await refusal(response);
     await replaceToken(token);
   }
 }

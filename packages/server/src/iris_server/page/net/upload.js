@@ -20,7 +20,7 @@ function sent(url, file, token, signal, onProgress) {
     const request = new XMLHttpRequest();
     request.open("POST", url);
     request.responseType = "blob";
-    request.setRequestHeader("Authorization", `Bearer ${token}`);
+    if (token) request.setRequestHeader("Authorization", `Bearer ${token}`);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.upload.onprogress = ({ loaded, total }) => onProgress?.(total ? loaded / total : 1);
     request.onload = () => resolve(request);
