@@ -60,7 +60,7 @@ def test_the_wheel_bundles_every_member_typed_and_at_one_version():
 
 
 @pytest.mark.packaging
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", [pytest.param("wheel", marks=pytest.mark.exhaustive), "git"])
 def test_plain_pip_installs_it_outside_the_checkout_and_it_runs(tmp_path, model_server, source):
     require_opt_in("RUN_PACKAGING_TESTS", "it downloads every dependency")
 

@@ -14,7 +14,7 @@ from support.agents import FILE_TOOLS, never, until
 from support.families import declare_family, delegate
 from support.vendors import MODELS, noise, refusals, route, with_an_image
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 TYPES = {
     "anthropic": "anthropic.types.message_create_params:MessageCreateParamsStreaming",

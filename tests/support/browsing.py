@@ -10,6 +10,8 @@ import pytest
 
 from support.serving import TOKEN
 
+# The same engine; the first is much lighter.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _OFF_THE_NETWORK = [
     "--disable-gpu",
     "--disable-quic",
@@ -113,7 +115,7 @@ class Tab:
 
 @asynccontextmanager
 async def watched_tab(*flags):
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not (chromium := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
         pytest.skip("needs Chromium on PATH")
     if not (find_spec("playwright") and find_spec("fastapi")):
         pytest.skip("needs Playwright and the server extra")

@@ -54,6 +54,7 @@ def test_where_namespaces_are_forbidden_nothing_runs(agents):
 
 
 @pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.bubblewrap
 def test_all_this_holds_for_an_ordinary_user_too():
     command_keys("bubblewrap")

@@ -11,7 +11,7 @@ from adapters.http_models.vendor_samples import TEXT, anthropic_reply, ollama_re
 from iris.testing import HttpReply
 from iris_domain.model.reply import ModelReply
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 PROGRAM = """
 import asyncio, json, os, sys, threading

@@ -22,7 +22,7 @@ from support.long_runs import (
     read_back,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 STEPS = 2000
 

@@ -22,7 +22,7 @@ from iris.harness import Reject, RunReader
 from support.backends import empty_the_journal
 from support.crashes import Killed, MortalStore, World, agree, check_run, unknown_calls
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 # A seed and not the choice itself, since hypothesis favours small numbers and those are early deaths.
 DEATHS = st.integers().map(

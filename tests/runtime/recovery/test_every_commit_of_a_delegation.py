@@ -13,7 +13,7 @@ from support.crashes import Killed, MortalStore, check_run, continue_run, unknow
 from support.families import FamilyModel, declare_family, delegate, last_result
 from support.stores import WrappedStore
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 COMMITS = 21
 TOOLS = """
