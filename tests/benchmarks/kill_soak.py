@@ -1,130 +1,135 @@
-"""Sends real SIGKILLs to a working agent at random instants, and checks what is left after each.
+"""Sends real SIGKILLs to a working agent at random instants, and checks what is left.
 
     uv run python tests/benchmarks/kill_soak.py --kills 1000
 
 Each worker is forked from this process, so that the kills fall in the work and not in Python's start-up.
-It recovers what the last one left, answers approvals, and starts new runs. A tool's effect is a line in
-a file, and so is each event that a worker saw committed. With SOAK_POSTGRES_URL set, it uses that
-database, which must be empty, and not SQLite.
+It finishes the job that the last one left and takes the next: a run, with its answers and its retry, an
+undo, or a deletion. It waits while this process checks each. A tool's effect is a line in a file, and so
+is each event that a worker saw committed. With SOAK_POSTGRES_URL set, it uses that database, which must
+be empty, and not SQLite. The first broken promise ends the soak, and its folder is kept.
 """
 
 import argparse
 import asyncio
 import os
 import random
+import shutil
 import signal
 import sys
 import tempfile
 import time
 import traceback
 from collections import Counter
-from contextlib import aclosing
+from contextlib import contextmanager, suppress
+from multiprocessing import Pipe
 from pathlib import Path
+from types import SimpleNamespace
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-import iris.store
-from iris.harness import RunReader
-from iris.store import InMemoryStore, SQLiteStore
-from support.crashes import World, agree, check_run
+from support.soak.plan import Plan
+from support.soak.site import Site
+from support.soak.worker import CONNECTED, DONE, STATES, Worker
 
-RUNS_PER_CONVERSATION = 5
-
-
-class Ledger:
-    """Stands in for `World.effects`, in a file that outlives a kill."""
-
-    def __init__(self, path):
-        self.descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
-
-    def __getitem__(self, key):
-        return 0
-
-    def __setitem__(self, key, _):
-        self.write(key)
-        # Widens the moment between an effect and its result.
-        time.sleep(0.002)
-
-    def write(self, line):
-        os.write(self.descriptor, f"{line}\n".encode())
+LONGEST_LIFE_SECONDS = 0.12
+STUCK_SECONDS = 120
+# Kills are aimed at a state that has had less than this share of them.
+LEAST_SHARE = 0.05
 
 
-def store_in(folder):
-    url = os.environ.get("SOAK_POSTGRES_URL")
-    return iris.store.PostgresStore(url) if url else SQLiteStore(folder / "db")
+class Killer:
+    def __init__(self, plan, chance):
+        self.plan, self.chance = plan, chance
+        self.kills, self.hits = 0, Counter()
+        # How long each state took when a worker last lived through it.
+        self.lengths = dict.fromkeys(STATES, 0.005)
 
+    def kill_one(self):
+        wanted = {state for state in STATES if self.hits[state] <= self.kills * LEAST_SHARE}
+        with self._worker(dies=True):
+            if wanted:
+                self._wait_for_one_of(wanted)
+            else:
+                self._wait_for_any_instant()
+        self.kills += 1
+        self.hits.update(self.states.keys())
+        self.plan.after_a_kill()
 
-async def advance(runner, policy, on_event):
-    """Finishes the latest run, or else makes a new one."""
-    latest = await runner.list_runs(limit=1)
-    if latest and latest[0].phase != "terminal":
-        items = runner.stream_recover(latest[0].run_id, on_unknown=policy)
-    else:
-        number = int(latest[0].run_id) + 1 if latest else 0
-        items = runner.stream("Do it.", session_id=f"s{number // RUNS_PER_CONVERSATION}", run_id=str(number))
-    while items:
-        async for item in items:
-            if hasattr(item, "event_id"):
-                on_event(item.event_id)
-        pending = item.pending_interaction
-        items = pending and runner.stream_resume(
-            item.run.run_id, interaction_id=pending.interaction_id, response=agree(pending)
-        )
+    def finish(self):
+        self.plan.is_ending = True
+        with self._worker(dies=False):
+            while self.plan.job:
+                self._listen()
 
+    def _wait_for_any_instant(self):
+        # Logging in to a server can take longer than a worker lives.
+        if self.plan.site.url:
+            self._listen()
+        left = self.chance.uniform(0, LONGEST_LIFE_SECONDS)
+        while left > 0:
+            began = time.monotonic()
+            if not self.pipe.poll(left):
+                return
+            # The time that a check takes is not the worker's.
+            left -= time.monotonic() - began
+            self._listen()
 
-async def work(folder, policy, *, for_ever, on_connected=lambda: None):
-    world, seen = World(), Ledger(folder / "seen")
-    world.effects = Ledger(folder / "effects")
-    async with aclosing(store_in(folder)) as store:
-        await store.list_sessions(limit=1)
-        on_connected()
-        await advance(world.runner(store), policy, seen.write)
-        while for_ever:
-            await advance(world.runner(store), policy, seen.write)
+    def _wait_for_one_of(self, wanted):
+        """If the worker leaves the state before the chosen instant, it lives on until the next."""
+        while True:
+            self._listen()
+            for state in wanted & self.states.keys():
+                if not self.pipe.poll(self.chance.uniform(0, self.lengths[state])):
+                    return
 
+    def _listen(self):
+        assert self.pipe.poll(STUCK_SECONDS), "a worker is stuck"
+        if (message := self.pipe.recv()) == DONE:
+            self.plan.advance()
+            self.pipe.send(self.plan.job)
+        elif message != CONNECTED:
+            now = time.monotonic()
+            self.lengths |= {state: now - at for state, at in self.states.items() if state not in message}
+            self.states = {state: self.states.get(state, now) for state in message}
 
-def kill_one_worker(folder, chance):
-    policy, lifetime = chance.choice(["stop", "report", "report"]), chance.uniform(0, 0.15)
-    connected, connecting = os.pipe()
-    if (pid := os.fork()) == 0:
+    @contextmanager
+    def _worker(self, *, dies):
+        policy = self.chance.choice(["stop", "report", "report"])
+        (self.pipe, other_end), self.states = Pipe(), {}
+        if (pid := os.fork()) == 0:
+            self.pipe.close()
+            try:
+                asyncio.run(Worker(self.plan.site, other_end, policy).work(self.plan.job))
+                os._exit(0)
+            except BaseException:
+                traceback.print_exc()
+            os._exit(1)
+        other_end.close()
         try:
-            asyncio.run(work(folder, policy, for_ever=True, on_connected=lambda: os.close(connecting)))
-        except BaseException:
-            traceback.print_exc()
-        os._exit(1)
-    os.close(connecting)
-    # Logging in to a server can take longer than a worker lives.
-    if os.environ.get("SOAK_POSTGRES_URL"):
-        os.read(connected, 1)
-    os.close(connected)
-    time.sleep(lifetime)
-    os.kill(pid, signal.SIGKILL)
-    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGKILL, "a worker failed by itself"
+            # The pipe ends if the worker fails, which its status then shows.
+            with suppress(EOFError):
+                yield
+                if not dies:
+                    self.pipe.poll(STUCK_SECONDS)
+        finally:
+            os.kill(pid, signal.SIGKILL)
+            status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        assert status == (-signal.SIGKILL if dies else 0), f"a worker failed by itself, at {self.plan.job}"
+        # Its last words say where the kill really fell.
+        with self.pipe, suppress(EOFError, ConnectionResetError):
+            while True:
+                if isinstance(message := self.pipe.recv(), set):
+                    self.states = dict.fromkeys(message)
 
 
-async def audit(folder):
-    await work(folder, "report", for_ever=False)
-    effects, seen = (Counter((folder / name).read_text().split()) for name in ("effects", "seen"))
-    figures, stored, claimed = Counter(effects=effects.total(), events_seen=len(seen)), set(), set()
-    async with aclosing(store_in(folder)) as store:
-        reader = RunReader(store)
-        for run in await reader.list_runs(limit=10_000):
-            explanation = await reader.explain(run.run_id)
-            events = explanation.timeline
-            assert explanation.verified and run.stop_reason in ("completed", "outcome_unknown")
-            check_run(events, effects)
-            stored |= {event.event_id for event in events}
-            claimed |= {event.call_id for event in events if event.kind == "tool.claimed"}
-            figures[f"runs_{run.stop_reason}"] += 1
-            figures["recoveries"] += sum(
-                activation.cause == "recover" for activation in explanation.activations
-            )
-            figures["unknown_calls"] += sum(
-                "may or may not" in e.message.text for e in events if e.kind == "tool.finished"
-            )
-    figures["lost"] = len(seen.keys() - stored) + len(effects.keys() - claimed)
-    figures["repeated"] = effects.total() - len(effects)
-    return figures
+def warm_up(folder):
+    """Loads all that is loaded at first use, so that no worker has to."""
+    plan = Plan(Site(folder), random.Random(0))
+    plan.is_ending = True
+    while plan.job:
+        nobody = SimpleNamespace(send=lambda _: None, recv=lambda: None)
+        asyncio.run(Worker(plan.site, nobody, "stop").work(plan.job))
+        plan.advance()
 
 
 def main():
@@ -132,17 +137,26 @@ def main():
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    chance = random.Random(arguments.seed)
-    # Loads all that is loaded at first use, so that no worker has to.
-    asyncio.run(advance(World().runner(InMemoryStore()), "stop", str))
-    with tempfile.TemporaryDirectory() as folder:
-        # And the store's library.
-        store_in(Path(folder))
+    folder = Path(tempfile.mkdtemp(prefix="iris-soak-")).resolve()
+    warm_up(folder / "warm-up")
+    site = Site(folder, os.environ.get("SOAK_POSTGRES_URL"))
+    # And the store's library.
+    site.store()
+    # Two sources, so that a seed gives the same jobs wherever the kills fall.
+    plan = Plan(site, random.Random(f"jobs {arguments.seed}"))
+    killer, began = Killer(plan, random.Random(arguments.seed)), time.monotonic()
+    try:
         for _ in range(arguments.kills):
-            kill_one_worker(Path(folder), chance)
-        figures = asyncio.run(audit(Path(folder)))
-    print(f"kills={arguments.kills}", *(f"{name}={value}" for name, value in figures.items()))
-    sys.exit(1 if figures["lost"] or figures["repeated"] else 0)
+            killer.kill_one()
+        killer.finish()
+    except BaseException:
+        print(f"Stopped at {plan.job}. The files are in {folder}.", file=sys.stderr)
+        raise
+    finally:
+        print(f"kills={killer.kills}", *(f"in_{state}={killer.hits[state]}" for state in STATES))
+        print(*(f"{name}={value}" for name, value in sorted(plan.figures.items())))
+        print(f"seconds={time.monotonic() - began:.0f}")
+    shutil.rmtree(folder)
 
 
 if __name__ == "__main__":

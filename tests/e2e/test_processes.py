@@ -160,6 +160,9 @@ def test_a_short_soak_of_real_kills(backend):
     figures = {name: int(value) for name, value in re.findall(r"(\w+)=(\d+)", output)}
     assert (figures["lost"], figures["repeated"]) == (0, 0) and figures["effects"] > 0
     assert figures["recoveries"] > 0 or not backend.url
+    for state in ("retry", "edited_approval", "external_answer", "undo", "deletion"):
+        assert figures[f"in_{state}"] > 0, output
+    assert figures["undos"] > 0 and figures["deletions"] > 0
 
 
 @pytest.mark.parametrize("name", ["run", "chat"])
