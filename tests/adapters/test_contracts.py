@@ -8,6 +8,7 @@ from iris.store import InMemoryStore, SQLiteMemoryStore, SQLiteStore
 from iris.testing import (
     ClockContract,
     DocumentsContract,
+    ErasingMemoryStoreContract,
     MemoryStoreContract,
     StoreContract,
     ToolSourceContract,
@@ -34,7 +35,7 @@ class TestSQLiteStore(StoreContract):
         await store.aclose()
 
 
-class TestSQLiteMemoryStore(MemoryStoreContract):
+class TestSQLiteMemoryStore(MemoryStoreContract, ErasingMemoryStoreContract):
     @pytest.fixture
     async def memory_store(self, tmp_path):
         store = SQLiteMemoryStore(tmp_path / "memory.db")
@@ -52,7 +53,7 @@ class TestPostgresStore(StoreContract):
 
 
 @pytest.mark.postgres
-class TestPostgresMemoryStore(MemoryStoreContract):
+class TestPostgresMemoryStore(MemoryStoreContract, ErasingMemoryStoreContract):
     @pytest.fixture
     async def memory_store(self):
         with fresh_database() as url:

@@ -47,6 +47,10 @@ def reused_database():
 @pytest.fixture(params=["local", pytest.param("postgres", marks=ON_POSTGRES)])
 def backend(request, agents, monkeypatch):
     """Agents that are declared after this keep their conversations there."""
+    return use_backend(request, agents, monkeypatch)
+
+
+def use_backend(request, agents, monkeypatch):
     url = request.getfixturevalue("reused_database") if request.param == "postgres" else None
     if url:
         empty_the_journal(url)

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 import psycopg
@@ -26,6 +26,8 @@ _WRONG_LOOP = (
     "psycopg can't work on Windows' default event loop. In Python, start yours with "
     "asyncio.Runner(loop_factory=asyncio.SelectorEventLoop). For the iris command, use WSL or a container."
 )
+
+Run = Callable[[str, Mapping[str, Any]], Awaitable[list[tuple[Any, ...]]]]
 
 
 class Database:

@@ -103,6 +103,10 @@ class PostgresMemoryStore(Database):
             {"name": overview.namespace, "data": overview.model_dump_json().encode()},
         )
 
+    async def erase(self, namespace: str, item_ids: Sequence[str]) -> None:
+        sql = "SELECT FROM iris.erase_items(%(name)s, %(ids)s::text[])"
+        await self._run(sql, {"name": namespace, "ids": list(item_ids)})
+
     async def _items(self, sql: str, **values: Any) -> list[MemoryItem]:
         rows = await self._run(sql, values)
         return [_placed(MemoryItem.model_validate_json(data), *place) for data, *place in rows]

@@ -33,6 +33,7 @@ MIGRATIONS: tuple[str | Callable[[AsyncConnection], Awaitable[None]], ...] = (
     # Words lost their accents.
     _index_again,
     _script("4.sql"),
+    _script("5.sql"),
 )
 _LIVE_ITEMS = """
     SELECT item_id, data FROM iris.items JOIN iris.revisions USING (item_id, revision)

@@ -1,10 +1,10 @@
 """The words of each conversation, in one row for each."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from iris_domain.ports.search_index import SearchEntry
 from iris_domain.runs import RESERVED_PREFIX
+from iris_postgres.database import Run
 
 _FIELDS = SearchEntry._fields[1:]
 _SELECT = f"SELECT name, {', '.join(f'e.{name}' for name in _FIELDS)} FROM iris.sessions s"
@@ -29,7 +29,7 @@ _SAVE = f"""
 
 
 class PostgresSearchIndex:
-    def __init__(self, run: Callable[[str, Mapping[str, Any]], Awaitable[list[tuple[Any, ...]]]]) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
 
     async def get(self, session_id: str) -> SearchEntry | None:

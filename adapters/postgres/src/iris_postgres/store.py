@@ -17,6 +17,7 @@ from iris_domain.ports.store import (
 )
 from iris_domain.values import Frozen
 from iris_postgres.database import Database
+from iris_postgres.erasing import PostgresEraser
 from iris_postgres.memory import PostgresMemoryStore
 from iris_postgres.search_index import PostgresSearchIndex
 
@@ -52,6 +53,10 @@ class PostgresStore(Database):
     def search_index(self) -> PostgresSearchIndex:
         """For Iris's own use. It is no part of the port."""
         return PostgresSearchIndex(self._run)
+
+    def eraser(self) -> PostgresEraser:
+        """For Iris's own use, as `search_index` is."""
+        return PostgresEraser(self._run)
 
     async def append(self, append: Append) -> None:
         # In one order everywhere, so that no two statements wait for each other's blobs.
@@ -140,7 +145,7 @@ class PostgresStore(Database):
         )
 
     async def delete_session(self, session_id: str) -> None:
-        await self._run("SELECT FROM iris.delete_session(%(name)s)", {"name": session_id})
+        await self.eraser().remove_session(session_id)
 
     async def _select(self, row_type: type[Row], source: str, values: Mapping[str, Any]) -> list[Row]:
         """The columns have the names of `row_type`'s fields."""

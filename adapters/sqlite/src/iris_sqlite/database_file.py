@@ -11,7 +11,7 @@ from iris_disk.claiming import claim_database
 from iris_domain.errors import IrisStoreError
 from iris_domain.ports.store import StorageInfo
 from iris_domain.values import digest_of
-from iris_sqlite.connection import Database
+from iris_sqlite.connection import Database, store_error
 from iris_sqlite.schema import Schema
 from iris_sqlite.worker import Operation, Worker
 
@@ -56,6 +56,18 @@ class DatabaseFile:
             cause = getattr(error, "strerror", None) or error
             raise IrisStoreError(f"{self._path} can't be copied to {target}: {cause}.") from None
 
+    async def _scrub(self) -> None:
+        """Afterwards, what has been deleted is in none of the files."""
+        from iris_sqlite.scrubbing import scrub
+
+        try:
+            await asyncio.to_thread(scrub, self._path, self._schema, self._busy_seconds, self._joined().turn)
+        except (sqlite3.Error, OSError) as error:
+            raise store_error(error, self._path, self._busy_seconds) from None
+
     async def _run(self, operation: Operation[T], *, writes: bool = False) -> T:
+        return await self._joined().submit(operation, writes=writes)
+
+    def _joined(self) -> Worker:
         self._worker = self._worker or Worker.join(self._path, self._schema, self._busy_seconds)
-        return await self._worker.submit(operation, writes=writes)
+        return self._worker

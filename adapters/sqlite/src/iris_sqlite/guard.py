@@ -10,10 +10,12 @@ import os
 import struct
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from sqlite3 import Connection
+from typing import BinaryIO
 
 # By suffix, the start and length of each lock, from SQLite's file format.
 _LOCKS = {"": (0x40000002, 510), "-shm": (128, 1)}
@@ -25,6 +27,8 @@ class _Guard:
 
     users: int = 0
     descriptors: dict[str, int] = field(default_factory=dict)
+    raw: BinaryIO | None = None
+    raw_lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 _guards: dict[tuple[int, Path], _Guard] = {}
@@ -52,19 +56,30 @@ def hold_locks(path: Path) -> None:
                 _set_lock(descriptors[suffix], suffix, held=True)
 
 
+@contextmanager
+def raw_file(path: Path) -> Iterator[BinaryIO]:
+    """The file's bytes, for one thread at a time. It stays open until the last connection has left."""
+    guard = _guards[os.getpid(), path]
+    with guard.raw_lock:
+        guard.raw = guard.raw or path.open("r+b", buffering=0)
+        yield guard.raw
+
+
 def leave(path: Path, db: Connection | None) -> None:
     """Closes `db`. The last to leave lets go first, so that SQLite can fold the log in and remove it."""
     key = (os.getpid(), path)
     with _lock:
         _guards[key].users -= 1
-        descriptors = {} if _guards[key].users else _guards.pop(key).descriptors
-        for suffix, descriptor in descriptors.items():
+        left = _Guard() if _guards[key].users else _guards.pop(key)
+        for suffix, descriptor in left.descriptors.items():
             with suppress(OSError):
                 _set_lock(descriptor, suffix, held=False)
         if db:
             db.close()
-        for descriptor in descriptors.values():
+        for descriptor in left.descriptors.values():
             os.close(descriptor)
+        if left.raw:
+            left.raw.close()
 
 
 def _set_lock(descriptor: int, suffix: str, *, held: bool) -> None:

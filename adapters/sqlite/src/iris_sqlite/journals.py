@@ -16,8 +16,11 @@ from iris_domain.ports.store import (
     check_append,
     check_lease,
 )
+from iris_domain.runs import RESERVED_PREFIX
 
 PLACES = 2**32
+ERASED = f"{RESERVED_PREFIX}erased:"
+"""Begins the name of a conversation that is being deleted."""
 # A lease that was renewed this lately is not written again, which would take a page of its own.
 _FRESH_SHARE = 0.95
 
@@ -29,13 +32,13 @@ class SessionRow(NamedTuple):
     is_lease_fresh: bool = False
 
 
-def _places_of(session: str) -> str:
+def places_of(session: str) -> str:
     """The condition for a conversation's records, given an expression for its id."""
     return f"place BETWEEN {session} * {PLACES} AND {session} * {PLACES} + {PLACES - 1}"
 
 
 _FIND_SESSION = (
-    f"SELECT id, ifnull((SELECT max(place) FROM records WHERE {_places_of('sessions.id')}) % {PLACES}, 0), "
+    f"SELECT id, ifnull((SELECT max(place) FROM records WHERE {places_of('sessions.id')}) % {PLACES}, 0), "
     "lease_holder, lease_epoch, lease_ttl, lease_ends FROM sessions WHERE name = ?"
 )
 
@@ -121,20 +124,6 @@ def save_checkpoint(db: Connection, name: str, checkpoint: Checkpoint) -> None:
             "INSERT OR REPLACE INTO checkpoints VALUES (:id, :journal_version, :format_version, :data)",
             {**dict(checkpoint), "id": session.id},
         )
-
-
-def delete_session(db: Connection, name: str) -> None:
-    keys = {"name": name, "session": find_session(db, name).id}
-    for statement in (
-        "DELETE FROM blobs WHERE id IN (SELECT blob FROM blob_uses WHERE session = :session) "
-        "AND NOT EXISTS (SELECT 1 FROM blob_uses WHERE blob = blobs.id AND session != :session)",
-        "DELETE FROM blob_uses WHERE session = :session",
-        f"DELETE FROM records WHERE {_places_of(':session')}",
-        "DELETE FROM checkpoints WHERE session = :session",
-        "DELETE FROM runs WHERE session_id = :name",
-        "DELETE FROM sessions WHERE id = :session",
-    ):
-        db.execute(statement, keys)
 
 
 def _hold(db: Connection, session: int | None, lease: Lease | None) -> None:

@@ -131,6 +131,11 @@ class SQLiteMemoryStore(DatabaseFile):
         values = {"name": overview.namespace, "data": overview.model_dump_json()}
         await self._run(lambda db: db.execute(sql, values).rowcount, writes=True)
 
+    async def erase(self, namespace: str, item_ids: Sequence[str]) -> None:
+        if self._path.exists():
+            await self._run(partial(_erase, namespace=namespace, item_ids=item_ids), writes=True)
+            await self._scrub()
+
     async def _items(self, sql: str, **values: object) -> list[MemoryItem]:
         return await self._run(
             lambda db: [MemoryItem.model_validate_json(row[0]) for row in db.execute(sql, values)]
@@ -206,3 +211,20 @@ def _store(db: Connection, item: MemoryItem, old: MemoryItem | None) -> MemoryIt
     cited = [(citation.session_id, item.item_id) for citation in item.citations]
     db.executemany("INSERT OR IGNORE INTO citations VALUES (?, ?)", cited)
     return item
+
+
+def _erase(db: Connection, namespace: str, item_ids: Sequence[str]) -> None:
+    values = {"namespace": namespace, "ids": json.dumps(list(item_ids))}
+    erased = f"items WHERE namespace = {_NAMESPACE} AND item_id IN (SELECT value FROM json_each(:ids))"
+    for table in ("history", "citations"):
+        db.execute(f"DELETE FROM {table} WHERE item_id IN (SELECT item_id FROM {erased})", values)
+    db.execute(f"DELETE FROM search WHERE rowid IN (SELECT id FROM {erased})", values)
+    if db.execute(f"DELETE FROM {erased}", values).rowcount:
+        # FTS5 keeps the words of a deleted row until its segments are merged.
+        db.execute("INSERT INTO search (search) VALUES ('optimize')")
+    db.execute("UPDATE namespaces SET overview = NULL WHERE name = :namespace", values)
+    db.execute(
+        "DELETE FROM namespaces WHERE name = :namespace "
+        "AND NOT EXISTS (SELECT 1 FROM items WHERE namespace = namespaces.id)",
+        values,
+    )

@@ -1,14 +1,11 @@
 """The words of each conversation, in one row for each."""
 
-from collections.abc import Awaitable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Sequence
 
 from iris_domain.ports.search_index import SearchEntry
 from iris_domain.runs import RESERVED_PREFIX
 from iris_sqlite.journals import PLACES
-from iris_sqlite.worker import Operation
-
-T = TypeVar("T")
+from iris_sqlite.worker import Run
 
 _COLUMNS = ", ".join(SearchEntry._fields[1:])
 _GET = f"SELECT name, {_COLUMNS} FROM sessions JOIN search_entries ON session = id WHERE name = ?"
@@ -25,12 +22,8 @@ _SAVE = f"""
     WHERE name = :session_id AND records.id = :last_record_id"""
 
 
-class _Run(Protocol):
-    def __call__(self, operation: Operation[T], *, writes: bool = False) -> Awaitable[T]: ...
-
-
 class SQLiteSearchIndex:
-    def __init__(self, run: _Run) -> None:
+    def __init__(self, run: Run) -> None:
         self._run = run
 
     async def get(self, session_id: str) -> SearchEntry | None:

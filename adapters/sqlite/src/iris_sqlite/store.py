@@ -4,7 +4,6 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from iris_domain.errors import IrisStoreError
 from iris_domain.ports.store import (
     Append,
     Checkpoint,
@@ -17,6 +16,8 @@ from iris_domain.ports.store import (
 from iris_domain.values import Frozen
 from iris_sqlite import journals
 from iris_sqlite.database_file import DatabaseFile
+from iris_sqlite.erasing import SQLiteEraser
+from iris_sqlite.journals import ERASED
 from iris_sqlite.schema import journal_schema
 from iris_sqlite.search_index import SQLiteSearchIndex
 
@@ -44,6 +45,10 @@ class SQLiteStore(DatabaseFile):
         """For Iris's own use. It is no part of the port."""
         return SQLiteSearchIndex(self._run)
 
+    def eraser(self) -> SQLiteEraser:
+        """For Iris's own use, as `search_index` is."""
+        return SQLiteEraser(self._run, self._scrub)
+
     async def append(self, append: Append) -> None:
         await self._run(lambda db: journals.append(db, append), writes=True)
 
@@ -54,7 +59,7 @@ class SQLiteStore(DatabaseFile):
         return await self._run(lambda db: journals.find_session(db, session_id).version)
 
     async def list_sessions(self, *, after: str = "", limit: int = 1000) -> Sequence[str]:
-        sql = "SELECT name FROM sessions WHERE name > ? ORDER BY name LIMIT ?"
+        sql = f"SELECT name FROM sessions WHERE name > ? AND name NOT GLOB '{ERASED}*' ORDER BY name LIMIT ?"
         return await self._run(lambda db: [row[0] for row in db.execute(sql, (after, limit))])
 
     async def find_run(self, run_id: str) -> RunRow | None:
@@ -89,16 +94,9 @@ class SQLiteStore(DatabaseFile):
         await self._run(lambda db: journals.save_checkpoint(db, session_id, checkpoint), writes=True)
 
     async def delete_session(self, session_id: str) -> None:
-        await self._run(lambda db: journals.delete_session(db, session_id), writes=True)
-        # Even with secure_delete, a page keeps stale copies of the rows that SQLite has moved within it.
-        await self._run(lambda db: db.execute("VACUUM").rowcount)
-        # The log still holds the pages as they were.
-        busy, *_ = await self._run(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone())
-        if busy:
-            raise IrisStoreError(
-                f"The conversation is deleted, but a reader keeps its text in {self._path}-wal. "
-                "Delete it again when that reader has finished."
-            )
+        eraser = self.eraser()
+        await eraser.remove_session(session_id)
+        await eraser.finish()
 
     async def _select(self, row_type: type[Row], source: str, values: Mapping[str, Any]) -> list[Row]:
         """The columns have the names of `row_type`'s fields."""

@@ -4,12 +4,12 @@ import asyncio
 import os
 import sqlite3
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from iris_disk.claiming import claim_database
 from iris_domain.errors import IrisConflictError, IrisError, IrisStoreError
@@ -22,6 +22,10 @@ Operation = Callable[[sqlite3.Connection], T]
 _MAX_BATCH = 256
 _workers: dict[tuple[int, Path, Schema, float], "Worker"] = {}
 _lock = threading.Lock()
+
+
+class Run(Protocol):
+    def __call__(self, operation: Operation[T], *, writes: bool = False) -> Awaitable[T]: ...
 
 
 @dataclass(slots=True)
@@ -43,6 +47,8 @@ class Worker:
         self._key, self._users = (os.getpid(), path, schema, busy_seconds), 0
         self._db: Database | None = None
         self._has_new_user = self._is_claimed = False
+        self.turn = threading.Lock()
+        """Held while it writes."""
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
         threading.Thread(target=self._serve, name="iris-sqlite", daemon=True).start()
 
@@ -95,7 +101,8 @@ class Worker:
                 batch.append(self._jobs.get())
             # Writes go first, so that a read sees every write that was submitted before it.
             if writes := [job for job in batch if job.writes]:
-                self._guarded(self._write, writes)
+                with self.turn:
+                    self._guarded(self._write, writes)
             for job in batch:
                 if not job.writes:
                     self._guarded(self._read, [job])

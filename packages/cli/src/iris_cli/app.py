@@ -55,6 +55,7 @@ _add(
     running.retry,
     ending.cancel,
     ending.delete,
+    ending.prune,
     copying.copy,
     copying.backup,
     histories.import_,

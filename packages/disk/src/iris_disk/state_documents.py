@@ -1,6 +1,7 @@
 """The `Documents` through which checklists and memory's copy are written."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +16,8 @@ class StateDocuments:
     claim: Callable[[Path], None]
     is_on_disk: bool
     """Of a host's own `Documents`, that is known only once a file has appeared."""
+    prunes_folders: bool = False
+    """Where a folder's name may be a person's."""
 
     def list(self, folder: Path) -> Sequence[Path]:
         return self.inner.list(folder)
@@ -35,3 +38,6 @@ class StateDocuments:
 
     def delete(self, path: Path) -> None:
         self.inner.delete(path)
+        if self.prunes_folders:
+            with suppress(OSError):
+                path.parent.rmdir()

@@ -118,6 +118,21 @@ class SessionDeletion(Frozen):
     """Conversations that hold their own copy of some of the deleted history."""
     remaining_memory_items: tuple[str, ...] = ()
     """The ids of those that cite it."""
+    remaining_revisions: tuple[str, ...] = ()
+    """The ids of those that evolution published after reading it."""
+
+
+class Deletion(Frozen):
+    """Of many conversations. What remains is as in a `SessionDeletion`."""
+
+    session_ids: tuple[str, ...]
+    """Without their subagents'."""
+    runs: int
+    memory_items: tuple[str, ...] = ()
+    """The ids of those that were erased."""
+    remaining_forks: tuple[str, ...] = ()
+    remaining_memory_items: tuple[str, ...] = ()
+    remaining_revisions: tuple[str, ...] = ()
 
 
 class RunError(Frozen):
@@ -139,7 +154,7 @@ class Run(Frozen):
     """The name of the type that was given for its answer."""
     memory_namespace: str | None = None
     scope: str = ""
-    """A hash of the agent's name, workspace and write namespace. Maintenance keeps to its own."""
+    """A hash of the agent's name, first workspace and write namespace. Maintenance keeps to its own."""
     phase: RunPhase
     stop_reason: StopReason | None = None
     metadata: dict[str, JsonValue]

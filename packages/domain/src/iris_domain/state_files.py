@@ -8,6 +8,7 @@ from iris_domain.values import digest_of
 STATE_FOLDER = ".iris"
 PROMPTS_FOLDER, CHECKLISTS_FOLDER, MEMORY_FOLDER, UPLOADS_FOLDER = "prompts", "todos", "memory", "uploads"
 """Inside `STATE_FOLDER`. The first is the user's, and no state."""
+PLACES_FILE = "places.json"
 MARKER = ".iris-state"
 """Lists the entries of its folder that are state, so that other agents know them at any path."""
 

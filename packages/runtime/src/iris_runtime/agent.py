@@ -9,6 +9,7 @@ from contextlib import (
     asynccontextmanager,
 )
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
@@ -104,6 +105,20 @@ class Delegations(Protocol):
         ...
 
 
+class Uploads(Protocol):
+    """Each blocks. A loose upload is one that was saved for no conversation."""
+
+    def save(self, name: str, data: bytes, owner: str | None, session_id: str | None) -> str: ...
+
+    def erase_session(self, session_id: str) -> None: ...
+
+    def erase_owner(self, owner: str) -> None: ...
+
+    def is_loose(self, path: str, owner: str | None) -> bool: ...
+
+    def erase_loose(self, path: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Agent(Parts):
     model: ModelCaller
@@ -112,6 +127,9 @@ class Agent(Parts):
     hooks: tuple[Hook, ...]
     middleware: tuple[ToolMiddleware, ...]
     features: tuple[Feature, ...]
+    every_feature: Callable[[], Sequence[type[Feature]]]
+    """With those that are off."""
+    uploads: Callable[[], Uploads]
     context: ContextAssembler
     output: OutputRule | None
     context_source: ContextSource | None
@@ -161,9 +179,9 @@ class Agent(Parts):
         """Those that the configuration sets."""
         return {name: most for name, most in self.config.limits if most is not None}
 
-    @property
+    @cached_property
     def scope(self) -> str:
-        parts = [self.config.name, str(self.workspace), self.config.memory.write_namespace]
+        parts = [self.config.name, self.origin.places[0], self.config.memory.write_namespace]
         return digest_of(json.dumps(parts).encode())[:16]
 
     @asynccontextmanager

@@ -9,7 +9,7 @@ from iris_domain.ports.commands import Command, CommandEnv, CommandEnvInfo, Outp
 from iris_domain.ports.decider import Candidate, Decider, Ranking
 from iris_domain.ports.documents import Documents
 from iris_domain.ports.factories import AdapterContext
-from iris_domain.ports.memory import MemoryStore
+from iris_domain.ports.memory import ErasingMemoryStore, MemoryStore
 from iris_domain.ports.model import DeltaSink, ModelClient
 from iris_domain.ports.speech import ASR, TranscriptionEvent
 from iris_domain.ports.store import (
@@ -45,6 +45,7 @@ __all__ = [
     "DeltaSink",
     "DocumentStatus",
     "Documents",
+    "ErasingMemoryStore",
     "Exporter",
     "FinishReason",
     "Lease",

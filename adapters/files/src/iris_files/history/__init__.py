@@ -154,10 +154,17 @@ class FileHistory:
 
     def _erase(self, session_id: str) -> None:
         if self._exists():
-            with self._database() as database, database.transaction():
-                if database.calls():
-                    self._look(database)
-                database.erase(session_id)
+            with self._database() as database:
+                # It outlives a kill, so that the next erasure finishes this one.
+                unfinished = self._folder / "erasing"
+                with database.transaction():
+                    if database.calls():
+                        self._look(database)
+                    if database.erase(session_id):
+                        unfinished.touch(0o600)
+                if unfinished.exists():
+                    database.scrub()
+                    unfinished.unlink()
 
     def _look(self, database: Database, *, ends_a_call: bool = False) -> Recorder:
         self._recorder = self._recorder or Recorder(self._workspace, self._max_bytes)

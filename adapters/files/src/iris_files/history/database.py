@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from secrets import token_hex
 
+from iris_disk.sqlite_gaps import Gaps
 from iris_domain.errors import IrisStoreError
 from iris_domain.ports.workspace_history import FileState, Kind, RecordedChange, Recording, Standing
 from iris_domain.state_files import REWIND_MARK
@@ -48,7 +49,7 @@ class Database:
     """One workspace's view of it. Its user holds the history's lock."""
 
     def __init__(self, path: Path, workspace: str, max_bytes: int) -> None:
-        self._workspace, self._max_bytes = os.fsencode(workspace), max_bytes
+        self._path, self._workspace, self._max_bytes = path, os.fsencode(workspace), max_bytes
         os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
         self._connection = sqlite3.connect(path, isolation_level=None)
         self._run = self._connection.execute
@@ -192,8 +193,8 @@ class Database:
             ((standing, recording, os.fsencode(path)) for path in paths),
         )
 
-    def erase(self, session_id: str) -> None:
-        """With the copy of each workspace that it worked in, which may hold what it wrote."""
+    def erase(self, session_id: str) -> bool:
+        """With the copy of each workspace that it worked in, which may hold what it wrote. False if none."""
         rows = self._run("SELECT id, workspace FROM recordings WHERE session_id = ?", [session_id]).fetchall()
         for recording, _ in rows:
             self._drop_changes(recording)
@@ -202,6 +203,16 @@ class Database:
         busy = {workspace for (workspace,) in self._run("SELECT workspace FROM calls")}
         for workspace in {workspace for _, workspace in rows} - busy:
             self._forget_workspace(workspace)
+        return bool(rows)
+
+    def scrub(self) -> None:
+        """The connection's last use, since its cache holds the pages as they were."""
+        (pages,) = self._run("PRAGMA page_count").fetchone()
+        with self._path.open("r+b", buffering=0) as file:
+            # SQLite shortens the file only after the commit, and a kill may have come between the two.
+            file.truncate(pages * (gaps := Gaps(file)).page_size)
+            gaps.clear(gaps.find())
+            os.fsync(file.fileno())
 
     def _drop_changes(self, recording: int) -> None:
         query = "SELECT old_digest, new_digest FROM changes WHERE recording = ?"

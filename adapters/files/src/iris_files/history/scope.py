@@ -1,6 +1,7 @@
-"""What rewind leaves out: `.git`, what git ignores, and Iris's own state."""
+"""What rewind leaves out: `.git`, what git ignores, uploads, and Iris's own state."""
 
 import os
+import re
 import subprocess
 from collections.abc import Callable, Set
 from contextlib import suppress
@@ -9,13 +10,14 @@ from pathlib import Path
 
 from iris_disk.claiming import claimed
 from iris_domain.secret_files import has_secret_name, may_be_private_key
-from iris_domain.state_files import MARKER, STATE_FOLDER, is_iris_database
+from iris_domain.state_files import MARKER, STATE_FOLDER, UPLOADS_FOLDER, is_iris_database
 from iris_files.patterns import ignore_rules
 from iris_files.walking import Rules, inherited_rules, is_ignored, rules_in, with_slash
 from iris_files.workspace import Workspace
 
 DRAFT = ".iris-undo.tmp"
 RULE_FILES = (".git", ".gitignore")
+_UPLOAD_FOLDER = re.compile(r"[0-9a-f]{12}|[0-9a-f]{16}")
 
 
 class Scope:
@@ -24,6 +26,7 @@ class Scope:
     def __init__(self, workspace: Workspace, excludes: list[tuple[Path, Path]]) -> None:
         self._workspace, self._excludes = workspace.for_call(""), excludes
         self._names, self._inodes = self._workspace.hidden_signs()
+        self._uploads = (self._workspace.root / UPLOADS_FOLDER).as_posix()
         self._has_secret_links = cache(self._find_secret_links)
 
     def outer_rules(self) -> Rules:
@@ -35,8 +38,11 @@ class Scope:
         return rules_in(Path(folder))
 
     def ignores(self, path: str, rules: Rules, *, is_folder: bool) -> bool:
-        name = path.rpartition("/")[2].casefold()
-        return name in (".git", DRAFT) or is_ignored(f"{path}/" if is_folder else path, rules)
+        above, _, name = path.rpartition("/")
+        # Or a copy of an upload would outlive its conversation.
+        if above == self._uploads and _UPLOAD_FOLDER.fullmatch(name):
+            return True
+        return name.casefold() in (".git", DRAFT) or is_ignored(f"{path}/" if is_folder else path, rules)
 
     def privacy_test(self, folder: str, names: Set[str]) -> Callable[[str, os.stat_result], bool]:
         """Asking the workspace is slow, so names and inode numbers say when to."""

@@ -78,20 +78,30 @@ def forget(
     config: ConfigPath,
     item_id: Annotated[str, typer.Argument(metavar="ITEM_ID", help="As `iris memory list` shows it.")],
     reason: Annotated[str, typer.Option(help="Kept in its history.", show_default=False)] = "",
+    erase: Annotated[
+        bool, typer.Option("--erase", help="Remove it for good, with its history, copies and overview.")
+    ] = False,
     env_file: EnvFile = None,
     as_json: AsJson = False,
     debug: Debug = False,
 ) -> None:
-    """Stop an item from being found. Its history stays."""
+    """Stop an item from being found. Its history stays, unless it is erased."""
     from iris_cli.opening import AgentChoice, within
 
-    item = within(
-        AgentChoice(config, env_file).open(), lambda opened: opened.memory.forget(item_id, reason=reason)
-    )
-    if as_json:
-        answer_json(item.model_dump(mode="json"))
+    if erase and reason:
+        raise typer.BadParameter("an erased item has no history to keep --reason in")
+    runner = AgentChoice(config, env_file).open()
+    if erase:
+        within(runner, lambda opened: opened.memory.erase(item_id))
+        fields = {"item_id": item_id, "erased": True}
     else:
-        answer(f"Forgot {item.item_id}.")
+        fields = within(runner, lambda opened: opened.memory.forget(item_id, reason=reason)).model_dump(
+            mode="json"
+        )
+    if as_json:
+        answer_json(fields)
+    else:
+        answer(f"{'Erased' if erase else 'Forgot'} {item_id}.")
 
 
 def _show(items: "Sequence[MemoryItem]", as_json: bool) -> None:

@@ -1,7 +1,7 @@
 """Events to and from a store's records.
 
-A record is never rewritten. To change an event's shape, add a step to `UPGRADES`: that raises the
-version that is written, and old records are passed through it as they are read.
+A record is rewritten only to erase text. To change an event's shape, add a step to `UPGRADES`: that raises
+the version that is written, and old records are passed through it as they are read.
 """
 
 import json

@@ -14,7 +14,13 @@ from iris_domain.journal.base import Decision, Event
 from iris_domain.memory import Citation, MemoryItem
 from iris_domain.model.reply import Usage
 from iris_domain.revisions import Revision
+from iris_domain.runs import RESERVED_PREFIX
 from iris_domain.values import Frozen
+
+MEMORY, EVOLUTION = "memory", "evolution"
+JOURNAL_PREFIXES = tuple(f"{RESERVED_PREFIX}{resource}:" for resource in (MEMORY, EVOLUTION))
+OVERVIEW = "overview:"
+"""Begins the subject of a failure to write one."""
 
 
 class Material(Frozen):
@@ -128,6 +134,20 @@ class Ledger:
             case OperationFailed():
                 self.failures = _one_more(self.failures, event.at)
                 self.troubled |= {one: _one_more(self.troubled.get(one), event.at) for one in event.subjects}
+
+    def runs_behind(self, event: Event | None) -> set[str]:
+        """Those whose words it may hold."""
+        match event:
+            case MaterialObserved():
+                return {one.run_id for one in event.material}
+            case ChangeProposed():
+                cited = (one for item in event.items for one in item.citations)
+                return {one.run_id for one in event.material} | {one.run_id for one in cited}
+            case OperationFailed():
+                return {
+                    one for one in event.subjects if not (one in self.pending or one.startswith(OVERVIEW))
+                }
+        return set()
 
     def _advance(self, done: tuple[Material, ...]) -> None:
         self.failures = None

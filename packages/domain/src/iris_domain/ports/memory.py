@@ -1,7 +1,7 @@
 """The port to where memory is kept. It knows nothing of who may read what."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from iris_domain.memory import MemoryItem, MemoryOverview
 from iris_domain.ports.store import StorageInfo
@@ -61,3 +61,15 @@ class MemoryStore(Protocol):
     async def put_overview(self, overview: MemoryOverview) -> None: ...
 
     async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class ErasingMemoryStore(Protocol):
+    """What a `MemoryStore` may add. Without it, items can only be forgotten."""
+
+    async def erase(self, namespace: str, item_ids: Sequence[str]) -> None:
+        """Remove those of the namespace's items for good, with their histories, and its overview.
+
+        A namespace with no item left is removed too. An unknown id or namespace is no error.
+        """
+        ...

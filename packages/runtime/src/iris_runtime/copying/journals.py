@@ -10,7 +10,7 @@ from iris_domain.runs import RunPhase
 from iris_runtime.copying.reports import CopyTally, Skipped, SkipReason
 from iris_runtime.copying.transfer import PAGE_RECORDS, Transfer
 from iris_runtime.journal.opening import UNFINISHED_COPY
-from iris_runtime.journal.reader import read_records, read_rows
+from iris_runtime.journal.reader import read_records, read_rows, read_session_ids
 from iris_runtime.journal.writer import LOCKS_PREFIX
 from iris_runtime.sessions.chats import CHATS
 
@@ -42,11 +42,9 @@ class JournalCopy:
         )
 
     async def _all(self) -> AsyncIterator[str]:
-        after = ""
-        while page := await self._source.list_sessions(after=after):
-            for after in page:
-                if not after.startswith(LOCKS_PREFIX) and after != CHATS:
-                    yield after
+        async for session_id in read_session_ids(self._source):
+            if not session_id.startswith(LOCKS_PREFIX) and session_id != CHATS:
+                yield session_id
 
     async def _families(self, session_ids: Sequence[str]) -> AsyncIterator[str]:
         for session_id in session_ids:

@@ -1,8 +1,9 @@
 """How a feature takes part in an agent. The loop knows features only through this."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -23,9 +24,13 @@ from iris_runtime.commands.running import CommandPlace
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.journal.writer import Publish, Writer
+from iris_runtime.origin import Origin
 from iris_runtime.tools.deciding import TimedDecider
+from iris_threads import call_user_code
 
 Resolve = Callable[[str], Path]
+RedactItems = Callable[[set[str]], Awaitable[None]]
+"""Takes these memory items out of the journals of maintenance."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,14 @@ class Parts:
     recall_decider: Callable[[], TimedDecider | None]
     config_editor: Callable[[], ConfigEditor]
     command_place: Callable[[], CommandPlace]
+
+    @cached_property
+    def origin(self) -> Origin:
+        return Origin(self.state_files, self.workspace, self.config.source.path, self.store.info)
+
+    async def note_origin(self) -> None:
+        """Before anything is kept that must outlive a move of the folder."""
+        await call_user_code(self.origin.note)
 
     def writer(self, session_id: str, version: int, run_id: str = "") -> Writer:
         return Writer(self.store, self.clock, session_id, version, run_id)
@@ -120,7 +133,15 @@ class Feature:
         return None
 
     async def erase(self, session_id: str) -> Sequence[str]:
-        """Remove what is kept of a conversation outside the store. Returns the memory items that remain."""
+        """Drop what the feature holds of a conversation. Returns the memory items that remain."""
+        return ()
+
+    @staticmethod
+    async def erase_files(parts: Parts, session_id: str) -> None:
+        """Asked even if the feature is off, since it may have been on."""
+
+    async def erase_owner(self, owner: str, session_ids: Sequence[str], redact: RedactItems) -> Sequence[str]:
+        """Remove what is that person's, and would outlive their conversations. Returns the memory items."""
         return ()
 
     async def aclose(self) -> None:

@@ -148,3 +148,14 @@ async def list_runs(store: Store, query: RunQuery, *, subagents: bool) -> list[R
 
 async def parent_of(store: Store, run_id: str) -> str | None:
     return Run.model_validate_json((await require_run(store, run_id)).summary).parent_run_id
+
+
+async def read_session_ids(store: Store, prefix: str = "") -> AsyncIterator[str]:
+    """Those that go on from `prefix`. The first page is short, since most prefixes have few."""
+    after, limit = prefix, 10
+    while page := await store.list_sessions(after=after, limit=limit):
+        for after in page:
+            if not after.startswith(prefix):
+                return
+            yield after
+        limit = 1000

@@ -14,7 +14,7 @@ from iris_domain.runs import RESERVED_PREFIX, AgentRunRequest
 from iris_domain.values import Frozen, digest_of
 from iris_runtime.arguments import check_id
 from iris_runtime.journal.opening import open_conversation
-from iris_runtime.journal.reader import read_rows
+from iris_runtime.journal.reader import read_rows, read_session_ids
 
 T = TypeVar("T")
 
@@ -124,10 +124,6 @@ class Owner:
                 seen.add(row.session_id)
                 yield row.session_id
         # One that was imported has no run yet.
-        after = self._prefix
-        while page := await self._store.list_sessions(after=after):
-            for after in page:
-                if not after.startswith(self._prefix):
-                    return
-                if after not in seen and (await self._whose(after))[1] == self.name:
-                    yield after
+        async for session_id in read_session_ids(self._store, self._prefix):
+            if session_id not in seen and (await self._whose(session_id))[1] == self.name:
+                yield session_id

@@ -18,12 +18,14 @@ SECONDS = 3.0
 _BATCH = 200
 
 
-async def search_sessions(store: Store, text: str, query: RunQuery) -> SessionSearch:
+async def search_sessions(
+    store: Store, text: str, query: RunQuery, *, seconds: float | None = None
+) -> SessionSearch:
     if not isinstance(text, str) or len(text) > MAX_TEXT_CHARS:
         raise IrisInputError(f"text must be text of up to {MAX_TEXT_CHARS} characters.")
     if not (beginnings := list(dict.fromkeys(words_of(text.lower())))):
         return SessionSearch(sessions=())
-    deadline = time.monotonic() + SECONDS
+    deadline = time.monotonic() + (seconds or SECONDS)
     ids = None
     if index := index_of(store):
         # A store that can't be written can still be read through.

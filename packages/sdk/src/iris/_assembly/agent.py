@@ -13,7 +13,7 @@ from iris._assembly.checks import database_problems, local_model_problems, tool_
 from iris._assembly.container import Container, built_in_name, inject, is_injected, sharing
 from iris._assembly.decider import deciding_model
 from iris._assembly.description import Description
-from iris._assembly.features import features_of
+from iris._assembly.features import every_feature, features_of
 from iris._assembly.models import Models
 from iris._assembly.preparation import Assembly
 from iris._loading.agent_files import collecting
@@ -115,6 +115,8 @@ def assemble(container: Container) -> Assembly:
             output,
             lambda schema: _system(container, plain, [prompts.render("output_format", schema=schema)]),
         ),
+        every_feature=every_feature,
+        uploads=lambda: resolve_name("iris_disk.uploads:UploadFiles")(container.paths().workspace),
         deps_factory=deps_factory,
         output=output,
         context_source=container.context_source(),
@@ -148,7 +150,7 @@ def _parts(container: Container, prompts: PromptSet) -> Parts:
         prompts=prompts,
         documents=documents,
         state_files=private(claim_file),
-        memory_pages=private(claim_page),
+        memory_pages=private(claim_page, prunes_folders=True),
         lock=exclusively,
         skills=container.files().skills.entries,
         read_skill=partial(read_skill_body, documents),

@@ -23,3 +23,7 @@ def features_of(config: AgentConfig) -> list[type[Feature]]:
     return [
         resolve_name(f"iris_runtime.features.{name}") for name, is_on in _FEATURES.items() if is_on(config)
     ]
+
+
+def every_feature() -> list[type[Feature]]:
+    return [resolve_name(f"iris_runtime.features.{name}") for name in _FEATURES]

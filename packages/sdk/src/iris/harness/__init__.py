@@ -68,6 +68,7 @@ from iris_domain.provenance.configuration import (
 )
 from iris_domain.runs import (
     AgentRunRequest,
+    Deletion,
     Run,
     RunError,
     RunLimits,
@@ -155,6 +156,7 @@ __all__ = [
     "ConfigurationApplied",
     "ContextCompacted",
     "ContextTrimmed",
+    "Deletion",
     "Dependency",
     "DependencyOrigin",
     "EffectiveConfiguration",

@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
@@ -25,7 +26,15 @@ from iris_domain.messages import ImageBlock, TextBlock
 from iris_domain.ports.speech import ASR
 from iris_domain.ports.store import RunQuery, Store
 from iris_domain.provenance.configuration import EffectiveConfiguration
-from iris_domain.runs import AgentRunRequest, Output, RunLimits, RunResult, SessionDeletion, SessionSummary
+from iris_domain.runs import (
+    AgentRunRequest,
+    Deletion,
+    Output,
+    RunLimits,
+    RunResult,
+    SessionDeletion,
+    SessionSummary,
+)
 from iris_domain.tool_servers import ElicitationReply
 from iris_domain.tools import ToolSpec
 from iris_runtime.agent import Agent
@@ -40,7 +49,6 @@ from iris_runtime.runs.continuing import resume_run
 from iris_runtime.runs.retrying import retry_run
 from iris_runtime.runs.start import enqueue_run
 from iris_runtime.service import Service, StreamItem
-from iris_runtime.sessions.deleting import delete_session
 from iris_runtime.sessions.forking import fork_run
 from iris_runtime.sessions.grants import withdraw_grants
 
@@ -287,12 +295,12 @@ class RunnerCalls(RunReader):
             self._agent, stored, messages, owner, memory_namespace, self.service.listeners.publish
         )
 
-    async def save_upload(self, name: str, data: bytes, *, owner: str | None = None) -> str:
-        """Keep a file for the agent's tools. Returns its path in the workspace."""
-        from iris.harness._uploads import save_upload
-
-        check_request("", owner=owner)
-        return await asyncio.to_thread(save_upload, self._agent.workspace, name, data, owner)
+    async def save_upload(
+        self, name: str, data: bytes, *, session_id: str | None = None, owner: str | None = None
+    ) -> str:
+        """Keep a file for the agent's tools, until that conversation is deleted. Returns its path."""
+        check_request("", session_id=session_id, owner=owner)
+        return await asyncio.to_thread(self._agent.uploads().save, name, data, owner, session_id)
 
     async def prepare_image(self, data: bytes) -> ImageBlock:
         """Checked and scaled as a run's input would be, so that a bad one can be refused sooner."""
@@ -392,7 +400,21 @@ class RunnerCalls(RunReader):
 
     async def delete_session(self, session_id: str) -> SessionDeletion:
         """Erase a conversation for good, and say what was made from it and remains."""
+        from iris_runtime.erasing.conversations import delete_session
+
         return await delete_session(self._agent, check_id("session_id", session_id))
+
+    async def delete_owner(self, owner: str) -> Deletion:
+        """Erase all of one person's conversations, uploads and memory."""
+        from iris_runtime.erasing.owners import delete_owner
+
+        return await delete_owner(self._agent, check_id("owner", owner))
+
+    async def prune(self, before: datetime, *, dry_run: bool = False) -> Deletion:
+        """Erase this agent's conversations that have been idle since then. None with an unfinished run."""
+        from iris_runtime.erasing.pruning import prune
+
+        return await prune(self._agent, before, dry_run=dry_run)
 
     async def back_up(self, target: str | os.PathLike[str]) -> list[Path]:
         """Copy the SQLite store and memory into a new folder, while runs go on. Returns the files."""
@@ -410,10 +432,9 @@ class RunnerCalls(RunReader):
 
     @property
     def memory(self) -> "Memory":
-        from iris_runtime.features.memory import MemoryFeature
         from iris_runtime.features.memory.control import Memory
 
-        return Memory(self._agent.feature(MemoryFeature).service, self._assembly.prepare_decider)
+        return Memory(self._agent, self._assembly.prepare_decider)
 
     @property
     def mcp(self) -> "McpServers":

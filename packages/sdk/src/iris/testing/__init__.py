@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from iris.testing.contracts.decider import DeciderContract
     from iris.testing.contracts.documents import DocumentsContract
     from iris.testing.contracts.exporter import ExporterContract, SeenSpan
-    from iris.testing.contracts.memory_store import MemoryStoreContract
+    from iris.testing.contracts.memory_store import ErasingMemoryStoreContract, MemoryStoreContract
     from iris.testing.contracts.model_client import ModelClientContract
     from iris.testing.contracts.store import StoreContract
     from iris.testing.contracts.tool_source import ToolSourceContract
@@ -34,6 +34,7 @@ else:
             "DocumentsContract": "iris.testing.contracts.documents",
             "ModelClientContract": "iris.testing.contracts.model_client",
             "MemoryStoreContract": "iris.testing.contracts.memory_store",
+            "ErasingMemoryStoreContract": "iris.testing.contracts.memory_store",
             "ASRContract": "iris.testing.contracts.asr",
             "ExporterContract": "iris.testing.contracts.exporter",
             "SeenSpan": "iris.testing.contracts.exporter",
@@ -60,6 +61,7 @@ __all__ = [
     "CommandEnvContract",
     "DeciderContract",
     "DocumentsContract",
+    "ErasingMemoryStoreContract",
     "ExporterContract",
     "HttpReply",
     "MemoryStoreContract",

@@ -18,10 +18,15 @@ router = APIRouter(tags=["files"])
 
 
 @router.post("/uploads", status_code=201, openapi_extra=_TAKES_A_FILE)
-async def upload(served: Served, request: Request, name: Annotated[str, Query(min_length=1)]) -> Upload:
-    """Keep the body as a new file in the workspace, for the agent's tools to read."""
+async def upload(
+    served: Served,
+    request: Request,
+    name: Annotated[str, Query(min_length=1)],
+    session_id: Annotated[str | None, Query(min_length=1)] = None,
+) -> Upload:
+    """Keep the body as a new file for the agent's tools, until that conversation is deleted."""
     data = await _file_in(request)
-    return Upload(path=await served.runner.save_upload(name, data), size=len(data))
+    return Upload(path=await served.runner.save_upload(name, data, session_id=session_id), size=len(data))
 
 
 @router.post("/images", response_model=ImageInput, openapi_extra=_TAKES_A_FILE)

@@ -46,7 +46,7 @@ class Checklists(Feature):
         self._shown: OrderedDict[str, list[Todo]] = OrderedDict()
 
     def path(self, session_id: str) -> Path:
-        return self.parts.workspace / TODO_FOLDER / checklist_name(session_id)
+        return _path(self.parts, session_id)
 
     async def get(self, session_id: str) -> Checklist:
         return Checklist(path=self.path(session_id), todos=tuple(await self.read(session_id)))
@@ -73,9 +73,12 @@ class Checklists(Feature):
         return self._prompts.render("todo_reminder", count=count) if count else None
 
     async def erase(self, session_id: str) -> Sequence[str]:
-        await call_user_code(self._documents.delete, self.path(session_id))
         self._shown.pop(session_id, None)
         return ()
+
+    @staticmethod
+    async def erase_files(parts: Parts, session_id: str) -> None:
+        await call_user_code(parts.state_files.delete, _path(parts, session_id))
 
     async def write(self, session_id: str, todos: list[Todo]) -> None:
         document = await call_user_code(self._read, session_id)
@@ -113,6 +116,10 @@ class Checklists(Feature):
         self._shown.move_to_end(session_id)
         if len(self._shown) > _REMEMBERED_CONVERSATIONS:
             self._shown.popitem(last=False)
+
+
+def _path(parts: Parts, session_id: str) -> Path:
+    return parts.workspace / TODO_FOLDER / checklist_name(session_id)
 
 
 def _text(document: SourceDocument | None) -> str:

@@ -4,10 +4,17 @@ from collections.abc import Iterator
 
 from iris_domain.errors import ConfigProblem, nearest
 from iris_runtime.features.base import Feature
+from iris_runtime.journal.run_journal import Journal
 
 
 class Learning(Feature):
     name = "learning"
+    _has_noted_origin = False
+
+    async def stage_context(self, journal: Journal) -> None:
+        if not self._has_noted_origin:
+            self._has_noted_origin = True
+            await self.parts.note_origin()
 
     def problems(self) -> Iterator[ConfigProblem]:
         config = self.parts.config

@@ -8,10 +8,11 @@ from typing import Self
 
 from iris_domain.errors import IrisConflictError, IrisNotFoundError, describe_exception
 from iris_domain.journal.events import Event
+from iris_domain.journal.maintenance import EVOLUTION, MEMORY
 from iris_domain.revisions import Revision
 from iris_domain.values import digest_of
 from iris_runtime.features.learning.allowance import is_resting
-from iris_runtime.features.learning.cycle import Cycle, journal_id, read_ledger
+from iris_runtime.features.learning.cycle import Cycle, journal_id, read_founded_ledger, read_ledger
 from iris_runtime.features.learning.evolution import evolve
 from iris_runtime.features.learning.memory_generation import maintain_memory
 from iris_runtime.features.learning.reports import MaintenanceReport, report_of
@@ -21,8 +22,6 @@ from iris_runtime.journal.reader import read_events, with_content
 from iris_runtime.journal.writer import Publish
 from iris_runtime.log import log_failure, logger
 from iris_runtime.service import Runner, Service
-
-MEMORY, EVOLUTION = "memory", "evolution"
 
 
 class MaintenanceCoordinator:
@@ -49,10 +48,13 @@ class MaintenanceCoordinator:
 
     async def list_revisions(self, *, rejected: bool = False) -> list[Revision]:
         """What evolution has published or undone, the oldest first. `rejected` adds what broke a case."""
-        ledgers = [await read_ledger(service.agent, EVOLUTION) for service in self._services]
-        found = [
-            one for ledger in ledgers for one in (*ledger.revisions, *(ledger.rejected if rejected else ()))
-        ]
+        found = []
+        for agent in (service.agent for service in self._services):
+            ledger = await read_ledger(agent, EVOLUTION)
+            listed = (*ledger.revisions, *(ledger.rejected if rejected else ()))
+            found += [
+                one.model_copy(update={"path": str(EvolutionFiles(agent).path_of(one))}) for one in listed
+            ]
         return sorted(found, key=lambda one: one.at) if rejected else found
 
     async def undo_revision(self, revision_id: str) -> Revision:
@@ -142,7 +144,8 @@ async def _cycle(
     agent = service.open_agent
     guarded = agent.resolve(agent.config.memory.path if resource == MEMORY else ".iris/evolution")
     with agent.lock(guarded.with_name(f"{guarded.name}.lock"), resource), agent.holders.new() as holder:
-        ledger = await read_ledger(agent, resource)
+        await agent.note_origin()
+        ledger = await read_founded_ledger(agent, resource)
         cycle = Cycle(agent, resource, ledger, holder, publish, _shared_as(service, resource), retries=retry)
         try:
             yield cycle

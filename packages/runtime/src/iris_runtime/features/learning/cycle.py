@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TypeVar
+from typing import NoReturn, TypeVar
 
 from pydantic import ValidationError
 
@@ -12,10 +12,13 @@ from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConflictError, IrisError, IrisModelError, IrisStoreError
 from iris_domain.journal.events import Event
 from iris_domain.journal.maintenance import CycleFinished, CycleStarted, Ledger, OperationFailed
+from iris_domain.journal.redaction import Erased
 from iris_domain.model.reply import Usage
 from iris_domain.runs import RESERVED_PREFIX, RunError
 from iris_runtime.agent import Agent
 from iris_runtime.context.templates import PromptSet
+from iris_runtime.erasing import stores
+from iris_runtime.erasing.maintenance import redact_journals
 from iris_runtime.features.learning.allowance import Allowance
 from iris_runtime.ids import new_id
 from iris_runtime.journal.reader import read_events
@@ -47,9 +50,29 @@ def journal_id(agent: Agent, resource: str) -> str:
 
 async def read_ledger(agent: Agent, resource: str) -> Ledger:
     ledger = Ledger()
+    await stores.finish_rewrite(agent, journal_id(agent, resource))
     async for event in read_events(agent.store, journal_id(agent, resource)):
         ledger.apply(event)
     return ledger
+
+
+async def read_founded_ledger(agent: Agent, resource: str) -> Ledger:
+    """Without what waits to be applied from runs that are gone, which a crash in their deletion leaves."""
+    ledger = await read_ledger(agent, resource)
+    waiting = {cited.run_id for seen in ledger.pending.values() for cited in seen.citations}
+    if not (gone := await _gone(agent, waiting | ledger.runs_behind(ledger.proposal))):
+        return ledger
+    await _redact(agent, Erased(runs=gone))
+    return await read_ledger(agent, resource)
+
+
+async def _gone(agent: Agent, run_ids: Iterable[str]) -> set[str]:
+    return {run_id for run_id in run_ids if not await agent.store.find_run(run_id)}
+
+
+async def _redact(agent: Agent, erased: Erased) -> None:
+    await redact_journals(agent, erased)
+    await stores.finish(agent.store)
 
 
 class Cycle:
@@ -101,6 +124,14 @@ class Cycle:
         if self._lock or not self._renewing:
             await self.hold()
         await self._write(self._own, event, blobs)
+        # A deletion that has read the journal before this commit has removed the runs by now, or reads again.
+        if gone := await _gone(self.agent, self.ledger.runs_behind(event)):
+            await self.take_back(Erased(runs=gone))
+
+    async def take_back(self, erased: Erased) -> NoReturn:
+        """It ends the cycle, whose ledger is then out of date."""
+        await _redact(self.agent, erased)
+        raise IrisConflictError("Something that it was working on has been erased.")
 
     async def finish(self) -> None:
         if self._renewing:

@@ -1,6 +1,6 @@
 """Flush, dream and overview: from runs to observations, to items, to a few paragraphs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Annotated, Literal
 
@@ -8,7 +8,14 @@ from pydantic import Field
 
 from iris_domain.config.fields import Integer, Section, Text
 from iris_domain.errors import IrisConflictError
-from iris_domain.journal.maintenance import ChangeProposed, ChangeSettled, MaterialObserved, Observation
+from iris_domain.journal.maintenance import (
+    OVERVIEW,
+    ChangeProposed,
+    ChangeSettled,
+    MaterialObserved,
+    Observation,
+)
+from iris_domain.journal.redaction import Erased
 from iris_domain.memory import Category, ItemText, MemoryItem, MemoryOrigin, MemoryOverview
 from iris_runtime.context.templates import PromptSet
 from iris_runtime.context.tokens import at_most, estimate_text
@@ -85,7 +92,7 @@ async def _dream(cycle: Cycle, memory: MemoryService) -> None:
     def place(seen: Observation) -> tuple[bool, str]:
         return seen.observation_id in cycle.ledger.troubled, seen.namespace
 
-    due = [seen for seen in await _still_founded(cycle) if cycle.allowance.is_due(seen.observation_id)]
+    due = [seen for seen in cycle.ledger.pending.values() if cycle.allowance.is_due(seen.observation_id)]
     groups = [
         (is_troubled, list(group)) for (is_troubled, _), group in groupby(sorted(due, key=place), place)
     ]
@@ -112,20 +119,6 @@ async def _dream(cycle: Cycle, memory: MemoryService) -> None:
                     ChangeProposed(observation_ids=tuple(s.observation_id for s in batch), items=items)
                 )
                 await _settle(cycle, memory)
-
-
-async def _still_founded(cycle: Cycle) -> list[Observation]:
-    """What was seen in a conversation that has since been deleted doesn't become memory."""
-    store, pending = cycle.agent.store, cycle.ledger.pending
-    gone = [
-        key
-        for key, seen in pending.items()
-        if not all([await store.find_run(c.run_id) for c in seen.citations])
-    ]
-    if gone:
-        await cycle.commit(ChangeProposed(observation_ids=tuple(gone)))
-        await cycle.commit(ChangeSettled(applied=True))
-    return list(pending.values())
 
 
 async def _merged(
@@ -172,6 +165,8 @@ async def _settle(cycle: Cycle, memory: MemoryService) -> None:
         except IrisConflictError:
             # Someone has changed one of the items meanwhile.
             await cycle.commit(ChangeSettled(applied=False))
+            if erased := await _erased(memory, (item for item in proposal.items if item.revision > 1)):
+                await cycle.take_back(Erased(items=erased))
         else:
             await cycle.commit(ChangeSettled(applied=True))
 
@@ -182,7 +177,7 @@ async def _renew_overviews(cycle: Cycle, memory: MemoryService) -> None:
         if not (changed := await memory.store.latest(namespace, 1, changed_after=old.revision if old else 0)):
             continue
         # A change to the items makes it a new subject, which is tried afresh.
-        subject = f"overview:{changed[0].item_id}:{changed[0].changed}"
+        subject = f"{OVERVIEW}{changed[0].item_id}:{changed[0].changed}"
         if cycle.allowance.is_due(subject) and cycle.allowance.may_go_on():
             try:
                 await _renew_overview(cycle, memory, namespace, changed[0].changed)
@@ -209,6 +204,14 @@ async def _renew_overview(cycle: Cycle, memory: MemoryService, namespace: str, r
     )
     text = await cycle.ask_for_text("memory_overview", prompt, limits.max_tokens)
     await _publish_overview(cycle, memory, namespace, text, revision)
+    # Asked afterwards, since an erasure that comes any later removes this overview itself.
+    still = {item.item_id for item in await memory.store.latest(namespace, 10_000)}
+    if await _erased(memory, (item for item in items if item.item_id not in still)):
+        await memory.erase(namespace, ())
+
+
+async def _erased(memory: MemoryService, items: Iterable[MemoryItem]) -> set[str]:
+    return {item.item_id for item in items if not await memory.store.history(item.item_id)}
 
 
 async def _publish_overview(

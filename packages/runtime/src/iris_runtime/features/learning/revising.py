@@ -28,6 +28,19 @@ class EvolutionFiles:
         name = self._parts.config.evolution.policy_skill
         return self._parts.read_skill(self._skills[name]) if name else None
 
+    def path_of(self, revision: Revision) -> Path:
+        """As it is now. The recorded one may be gone, or in the folder which this is a copy of."""
+        path, has_moved = Path(revision.path), len(self._parts.origin.places) > 1
+        if revision.kind is RevisionKind.CONFIG:
+            return (
+                self.config_path
+                if self.config_path and (has_moved or not self.documents.exists(path))
+                else path
+            )
+        if not has_moved:
+            return path
+        return self.skill_path if revision.kind is RevisionKind.SKILL else self.prompts_root / path.name
+
     def text_after(self, revision: Revision) -> str | None:
         current = self.read(Path(revision.path), revision.kind)
         return revision.result and with_hunks(current.text or "" if current else "", revision.hunks)
@@ -85,7 +98,7 @@ async def undo_revision(cycle: Cycle, files: EvolutionFiles, revision_id: str) -
         raise IrisNotFoundError(f"There is no revision '{revision_id}'.")
     if any(one.undoes == revision_id for one in revisions):
         raise IrisRunStateError(f"Revision '{revision_id}' has already been undone.")
-    current = files.read(path := Path(old.path), old.kind)
+    current = files.read(path := files.path_of(old), old.kind)
     text = without_hunks(current.text or "" if current else "", old.hunks)
     # In a file that has changed, nothing marks the place from which lines were only removed.
     has_changed = _fingerprint(current.text if current else None) != old.result
@@ -109,7 +122,7 @@ async def undo_revision(cycle: Cycle, files: EvolutionFiles, revision_id: str) -
 
 
 def _publish(files: EvolutionFiles, revision: Revision) -> bool:
-    current = files.read(path := Path(revision.path), revision.kind)
+    current = files.read(path := files.path_of(revision), revision.kind)
     found = _fingerprint(current.text if current else None)
     if found != revision.base:
         return found == revision.result

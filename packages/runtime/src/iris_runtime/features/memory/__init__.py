@@ -9,7 +9,8 @@ from iris_domain.journal.events import OverviewEntered
 from iris_domain.memory import MemoryItem, readable_namespaces
 from iris_domain.state_files import database_files
 from iris_runtime.context.tokens import estimate_text, fitting_chars
-from iris_runtime.features.base import Boundaries, Feature, Parts, Resolve
+from iris_runtime.features.base import Boundaries, Feature, Parts, RedactItems, Resolve
+from iris_runtime.features.memory.erasing import erase_owner
 from iris_runtime.features.memory.markdown_copy import MarkdownCopy
 from iris_runtime.features.memory.service import MemoryService
 from iris_runtime.features.memory.tools import item_line, memory_tools
@@ -84,6 +85,9 @@ class MemoryFeature(Feature):
 
     async def erase(self, session_id: str) -> Sequence[str]:
         return await self.service.store.citing(session_id)
+
+    async def erase_owner(self, owner: str, session_ids: Sequence[str], redact: RedactItems) -> Sequence[str]:
+        return await erase_owner(self.service, owner, session_ids, redact)
 
     async def _text(self, namespace: str, tokens: int) -> str:
         store, most = self.service.store, tokens // _LINE_TOKENS + 1

@@ -1,6 +1,7 @@
 """A person's way into an agent's memory."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from iris_domain.errors import IrisRunStateError
 from iris_domain.memory import (
@@ -13,8 +14,11 @@ from iris_domain.memory import (
 )
 from iris_domain.runs import Identifier
 from iris_domain.values import Frozen
+from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_count, checked
-from iris_runtime.features.memory.service import MemoryService
+from iris_runtime.erasing.maintenance import redact_items
+from iris_runtime.features.memory import MemoryFeature
+from iris_runtime.features.memory.erasing import erase_item
 from iris_runtime.ids import new_id
 
 
@@ -28,8 +32,9 @@ class _Given(Frozen):
 class Memory:
     """`runner.memory`. Without a `namespace`, it writes and reads where a run would."""
 
-    def __init__(self, memory: MemoryService, prepare_decider: Callable[[], Awaitable[None]]) -> None:
-        self._memory, self._prepare_decider = memory, prepare_decider
+    def __init__(self, agent: Agent, prepare_decider: Callable[[], Awaitable[None]]) -> None:
+        self._agent, self._memory = agent, agent.feature(MemoryFeature).service
+        self._prepare_decider = prepare_decider
 
     async def add(
         self, text: str, *, category: str = DEFAULT_CATEGORY, namespace: str | None = None
@@ -51,6 +56,10 @@ class Memory:
         """No search or new overview shows it again. Its history keeps its text."""
         checked(_Given, reason=reason)
         return await self._revise(item_id, forgotten=True, reason=reason)
+
+    async def erase(self, item_id: str) -> None:
+        """For good, forgotten or not: with its history, its copies and its namespace's overview."""
+        await erase_item(self._memory, item_id, partial(redact_items, self._agent))
 
     async def history(self, item_id: str) -> Sequence[MemoryItem]:
         """Each revision, the current one last."""

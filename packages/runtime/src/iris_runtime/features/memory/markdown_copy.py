@@ -1,6 +1,6 @@
 """The Markdown copy, for people to read. It is in pages, so that a write's cost doesn't grow."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from iris_domain.errors import IrisConflictError
 from iris_domain.memory import MemoryItem, MemoryOverview
 from iris_domain.ports.documents import Documents
 from iris_domain.ports.memory import MemoryStore
-from iris_domain.state_files import COPY_HEADING, file_name_for
+from iris_domain.state_files import COPY_HEADING, COPY_PAGE, file_name_for
 from iris_domain.values import digest_of
 from iris_threads import call_user_code
 
@@ -41,17 +41,44 @@ class MarkdownCopy:
         with suppress(IrisConflictError):
             await call_user_code(lambda: self._replace(path, f"{overview.text}\n", self._read(path)))
 
+    async def erase(self, namespace: str, item_ids: Collection[str]) -> None:
+        """Take their lines out of each page, also of those that were set aside, and remove the overview."""
+        is_gone = namespace not in await self.store.list_namespaces()
+        for path in await call_user_code(self.documents.list, self.root / file_name_for(namespace)):
+            if not COPY_PAGE.fullmatch(path.name):
+                continue
+            if is_gone or path.name.startswith("overview"):
+                await call_user_code(self.documents.delete, path)
+            else:
+                await call_user_code(self._take_out, path, set(item_ids))
+
+    def _take_out(self, path: Path, item_ids: set[str]) -> None:
+        while before := self._read(path):
+            text = before.require_text()
+            kept = "".join(
+                line for line in text.splitlines(keepends=True) if item_ids.isdisjoint(line.split("`"))
+            )
+            with suppress(IrisConflictError):
+                if kept != text:
+                    kept = _signed(kept.partition("\n")[2]) if _is_unedited(text) else kept
+                    self.documents.replace(path, kept, expected=before)
+                return
+
     def _read(self, path: Path) -> SourceDocument | None:
         return self.documents.read(path, kind="memory") if self.documents.exists(path) else None
 
     def _replace(self, path: Path, body: str, before: SourceDocument | None) -> None:
-        if before and (text := before.require_text()) != _signed(text.partition("\n")[2]):
+        if before and not _is_unedited(text := before.require_text()):
             # A person has written in it. That changes no item, and isn't lost either.
             with suppress(IrisConflictError):
                 self.documents.replace(
                     path.with_suffix(f".edited-{before.revision[:8]}.md"), text, expected=None
                 )
         self.documents.replace(path, _signed(body.replace("\r", " ").replace("\0", " ")), expected=before)
+
+
+def _is_unedited(text: str) -> bool:
+    return text == _signed(text.partition("\n")[2])
 
 
 def _signed(body: str) -> str:

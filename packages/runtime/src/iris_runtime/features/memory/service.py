@@ -11,7 +11,7 @@ from iris_domain.memory import MemoryItem
 from iris_domain.model.reply import Usage
 from iris_domain.ports.clock import Clock
 from iris_domain.ports.decider import Candidate
-from iris_domain.ports.memory import MemoryStore
+from iris_domain.ports.memory import ErasingMemoryStore, MemoryStore
 from iris_domain.values import digest_of
 from iris_runtime.features.memory.markdown_copy import MarkdownCopy
 from iris_runtime.log import log_failure
@@ -60,6 +60,20 @@ class MemoryService:
         except IrisConfigError as error:
             log_failure("Memory is stored, but its Markdown copy is out of date", error, self.cleaner)
         return stored
+
+    def erasing_store(self) -> ErasingMemoryStore:
+        if not isinstance(store := self.store, ErasingMemoryStore):
+            raise IrisConfigError(
+                f"The memory store {type(store).__name__} can't erase. Give it erase(namespace, item_ids)."
+            )
+        return store
+
+    async def erase(self, namespace: str, item_ids: Sequence[str]) -> None:
+        """And the namespace's overview, which may tell of them."""
+        await self.copy.erase(namespace, item_ids)
+        await self.erasing_store().erase(namespace, item_ids)
+        # A page may have been written again meanwhile.
+        await self.copy.erase(namespace, item_ids)
 
     async def search(
         self, query: str, namespaces: Sequence[str], required_terms: Sequence[str], limit: int

@@ -21,7 +21,7 @@ class MemoryCopy:
         for namespace in await self._source.list_namespaces():
             # Read first, so that it is no newer than the items.
             overview, is_numbered_alike = await self._source.get_overview(namespace), True
-            async for page in _changes(self._source, namespace):
+            async for page in read_changes(self._source, namespace):
                 is_numbered_alike &= await self._copy(page)
             if overview:
                 # Beside items of the target's own it covers no known revision, so maintenance renews it.
@@ -65,7 +65,7 @@ class MemoryCopy:
 
     async def _renew_markdown(self, namespace: str) -> None:
         try:
-            async for page in _changes(self._target, namespace):
+            async for page in read_changes(self._target, namespace):
                 await self._memory.copy.renew_items(page)
             if overview := await self._target.get_overview(namespace):
                 await self._memory.copy.renew_overview(overview)
@@ -73,7 +73,7 @@ class MemoryCopy:
             log_failure("Memory is copied, but its Markdown is out of date", error, self._memory.cleaner)
 
 
-async def _changes(store: MemoryStore, namespace: str) -> AsyncIterator[Sequence[MemoryItem]]:
+async def read_changes(store: MemoryStore, namespace: str) -> AsyncIterator[Sequence[MemoryItem]]:
     after = 0
     while page := await store.list_changes(namespace, after=after, limit=_PAGE_ITEMS):
         yield page

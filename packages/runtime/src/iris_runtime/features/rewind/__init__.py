@@ -1,6 +1,6 @@
 """Rewind: recording what each run does to the workspace, showing it, and taking it back."""
 
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from iris_domain.errors import IrisNotFoundError
@@ -9,7 +9,7 @@ from iris_domain.ports.store import RunRow
 from iris_domain.ports.workspace_history import RecordedChange, Recording
 from iris_domain.rewind import RunDiff, UndoReport
 from iris_domain.runs import Run
-from iris_runtime.features.base import Feature
+from iris_runtime.features.base import Feature, Parts
 from iris_runtime.features.rewind.patches import describe_changes
 from iris_runtime.features.rewind.undoing import Undo
 from iris_runtime.journal.reader import read_run_events, require_run
@@ -29,9 +29,9 @@ class Rewind(Feature):
         async with self.parts.workspace_history().recording(_recording(run)):
             yield
 
-    async def erase(self, session_id: str) -> Sequence[str]:
-        await self.parts.workspace_history().erase(session_id)
-        return ()
+    @staticmethod
+    async def erase_files(parts: Parts, session_id: str) -> None:
+        await parts.workspace_history().erase(session_id)
 
     async def diff(self, run_id: str, *, patches: bool, only_sure: bool) -> RunDiff:
         _, changes, withheld = await self._changes(run_id, only_sure=only_sure)
@@ -54,8 +54,8 @@ class Rewind(Feature):
         changes = await self.parts.workspace_history().changes(_recording(run).key)
         if changes is None and await self._had_effects(row):
             raise IrisNotFoundError(
-                f"There is no record of what run '{run_id}' changed. Rewind was off then, or it ran on "
-                "another machine."
+                f"There is no record of what run '{run_id}' changed. Rewind was off then, it ran on "
+                "another machine, or it was killed before its first call had begun."
             )
         hidden = {change.path for change in changes or () if change.is_unsure and only_sure}
         return run, [change for change in changes or () if change.path not in hidden], len(hidden)

@@ -7,7 +7,7 @@ import pytest
 
 from iris_domain.errors import IrisConflictError
 from iris_domain.memory import Citation, MemoryItem, MemoryOrigin, MemoryOverview
-from iris_domain.ports.memory import MemoryStore
+from iris_domain.ports.memory import ErasingMemoryStore, MemoryStore
 
 
 def _item(item_id: str, text: str = "text", namespace: str = "a", **more: Any) -> MemoryItem:
@@ -151,3 +151,33 @@ class MemoryStoreContract:
             overview,
             None,
         )
+
+
+class ErasingMemoryStoreContract:
+    """For a store that has `erase`. Give it an empty `memory_store` fixture."""
+
+    pytestmark = pytest.mark.asyncio
+
+    async def test_an_erased_item_is_found_in_no_way_and_the_others_stay(
+        self, memory_store: MemoryStore
+    ) -> None:
+        assert isinstance(memory_store, ErasingMemoryStore)
+        cited = (Citation(session_id="s", run_id="r"),)
+        await memory_store.write([_item("x", citations=cited), _item("y"), _item("z", namespace="b")])
+        await memory_store.write([_item("x", revision=2)])
+        for namespace in "ab":
+            await memory_store.put_overview(MemoryOverview(namespace=namespace, text="All.", revision=1))
+        await memory_store.erase("a", ["x", "z", "unknown"])
+        assert not await memory_store.history("x") and not await memory_store.citing("s")
+        assert sorted(await _found(memory_store, "text", namespaces="ab")) == ["y", "z"]
+        assert [item.item_id for item in await memory_store.list_changes("a")] == ["y"]
+        assert await memory_store.get_overview("a") is None and await memory_store.get_overview("b")
+        (later,) = await memory_store.write([_item("w")])
+        assert (later.position, later.changed) == (3, 4)
+
+    async def test_a_namespace_goes_with_its_last_item(self, memory_store: MemoryStore) -> None:
+        assert isinstance(memory_store, ErasingMemoryStore)
+        await memory_store.erase("unknown", ["x"])
+        await memory_store.write([_item("x"), _item("z", namespace="b")])
+        await memory_store.erase("a", ["x"])
+        assert list(await memory_store.list_namespaces()) == ["b"]

@@ -28,8 +28,8 @@ export async function transcriptOf(audio, options) {
 }
 
 /** Gives its path in the workspace. */
-export async function uploaded(file, options) {
-  const query = new URLSearchParams({ name: cleanName(file.name) });
+export async function uploaded(file, sessionId, options) {
+  const query = new URLSearchParams({ name: cleanName(file.name), session_id: sessionId });
   return JSON.parse(await (await upload(`uploads?${query}`, file, options)).text()).path;
 }
 

@@ -13,11 +13,11 @@ export function confirmDeletion(sessionId, unfinished, onDeleted) {
   const problem = problemLine();
   const dialog = openDialog("Delete this conversation?", [
     unfinished.length > 0 && h("p", {}, "The agent hasn't finished here, and will be stopped."),
-    h("p", {}, "Its messages, runs and artifacts are erased for good."),
+    h("p", {}, "Its messages, runs, uploads and artifacts are erased for good."),
     h(
       "p",
       { class: "muted" },
-      "Files in the workspace stay, uploads too. So do its forks, and what was remembered from it.",
+      "Other files in the workspace stay. So do its forks, and what was remembered from it.",
     ),
     problem,
     h(
@@ -42,7 +42,8 @@ export function confirmDeletion(sessionId, unfinished, onDeleted) {
   ]);
 }
 
-function showWhatRemains({ runs, remaining_forks: forks, remaining_memory_items: items }) {
+function showWhatRemains(deletion) {
+  const { runs, remaining_forks: forks, remaining_memory_items: items } = deletion;
   const listed = (title, entries) =>
     entries.length > 0 &&
     h(
@@ -70,6 +71,10 @@ function showWhatRemains({ runs, remaining_forks: forks, remaining_memory_items:
     listed(
       "These memory items cite it:",
       items.map((id) => h("code", {}, id)),
+    ),
+    listed(
+      "These revisions were learned from it:",
+      deletion.remaining_revisions.map((id) => h("code", {}, id)),
     ),
     h(
       "div",

@@ -22,6 +22,8 @@ class Outgoing extends EventTarget {
   /** Null, "uploading" while it can still be cancelled, or "posting". */
   stage = null;
   #sessionId;
+  /** An upload is erased with its conversation, so a new one gets its id before it begins. */
+  #uploadedFor = null;
   #sending = null;
 
   constructor(sessionId) {
@@ -92,6 +94,7 @@ class Outgoing extends EventTarget {
       // More may have been typed meanwhile.
       if (this.text.startsWith(typed)) this.text = this.text.slice(typed.length);
       this.attachments = this.attachments.filter((one) => !attachments.includes(one));
+      this.#uploadedFor = null;
       if (!this.#sessionId) this.#moveTo(outgoingFor(accepted.session_id));
       this.dispatchEvent(new CustomEvent("sent", { detail: accepted }));
     } catch (error) {
@@ -119,7 +122,8 @@ class Outgoing extends EventTarget {
 
   async #upload(attachment, signal) {
     try {
-      return await uploaded(attachment.file, this.#watching(attachment, signal, "Saving…"));
+      this.#uploadedFor ??= this.#sessionId ?? newId("ses");
+      return await uploaded(attachment.file, this.#uploadedFor, this.#watching(attachment, signal, "Saving…"));
     } catch (error) {
       throw signal.aborted ? error : new Error(`${attachment.file.name} wasn't uploaded. ${error.message}`);
     } finally {
@@ -154,7 +158,7 @@ class Outgoing extends EventTarget {
     const ids =
       last.content === content
         ? last.ids
-        : { run_id: newId("run"), session_id: this.#sessionId ?? newId("ses") };
+        : { run_id: newId("run"), session_id: this.#sessionId ?? this.#uploadedFor ?? newId("ses") };
     remember(key, JSON.stringify({ content, ids }));
     const accepted = await post("runs", { input, ...ids });
     remember(key, "");

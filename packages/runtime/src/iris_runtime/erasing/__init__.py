@@ -1,0 +1,1 @@
+"""Erasing for good: conversations, what was learned from them, and all that is one person's."""

@@ -1,0 +1,168 @@
+"""Deletion on SQLite: thorough, cheap, and safe beside other writers."""
+
+import asyncio
+import random
+import re
+import sqlite3
+import sys
+from contextlib import aclosing, closing
+from pathlib import Path
+
+import pytest
+
+from iris.exceptions import IrisStoreError
+from iris.ports import Append, Record
+from iris.store import SQLiteStore
+from iris_disk.sqlite_gaps import Gaps
+from iris_domain.values import digest_of
+from support.command_line import environment
+
+SIZES = (10, 30, 60, 150, 300, 600)
+WRITER = """
+import asyncio, random, sys, threading
+from iris.ports import Append, Record
+from iris.store import SQLiteStore
+async def main():
+    store, chance, versions = SQLiteStore(sys.argv[1]), random.Random(2), {}
+    (waiting := threading.Thread(target=sys.stdin.read)).start()
+    while waiting.is_alive():
+        name = f"s{chance.randrange(20) * 2 + 1}"
+        record = Record(id="a", kind="k", version=1, data=b"written-" * chance.choice((9, 90, 400)))
+        version = versions.get(name) or await store.get_version(name)
+        await store.append(Append(session_id=name, expected_version=version, records=(record,)))
+        versions[name] = version + 1
+        print(name, flush=True)
+    await store.aclose()
+asyncio.run(main())
+"""
+
+
+async def add(store, name, *contents, blobs=()):
+    records = tuple(Record(id="a", kind="k", version=1, data=data) for data in contents)
+    version, blobs = await store.get_version(name), {digest_of(blob): blob for blob in blobs}
+    await store.append(Append(session_id=name, expected_version=version, records=records, blobs=blobs))
+
+
+@pytest.fixture
+async def store(tmp_path):
+    """Forty conversations that grew side by side, which makes SQLite move rows between pages."""
+    chance = random.Random(1)
+    async with aclosing(SQLiteStore(tmp_path / "db")) as store:
+        for _ in range(20):
+            await asyncio.gather(
+                *(add(store, f"s{n}", b"mark%03d-" % n * chance.choice(SIZES)) for n in range(40))
+            )
+        yield store
+
+
+def marks_in(folder):
+    found = re.findall(rb"mark(\d{3})-", b"".join(file.read_bytes() for file in folder.glob("db*")))
+    return set(map(int, found))
+
+
+def check_integrity(path):
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+async def test_the_old_places_of_rows_that_sqlite_moved_are_cleared_too(store, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Gaps, "clear", lambda self, pages: None)
+        for number in range(0, 38, 2):
+            await store.delete_session(f"s{number}")
+    assert marks_in(tmp_path) & set(range(0, 38, 2)), "secure_delete has become enough"
+    monkeypatch.setattr("iris_sqlite.scrubbing._PAGES_AT_ONCE", 20)
+    await store.delete_session("s38")
+    assert marks_in(tmp_path) == set(range(1, 40, 2))
+    check_integrity(tmp_path / "db")
+
+
+async def test_another_process_that_writes_meanwhile_loses_nothing_and_brings_nothing_back(store, tmp_path):
+    pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
+    writer = await asyncio.create_subprocess_exec(
+        sys.executable, "-c", WRITER, tmp_path / "db", env=environment(), **pipes
+    )
+    first = await writer.stdout.readline()
+    await asyncio.gather(*(store.delete_session(f"s{number}") for number in range(0, 20, 2)))
+    for number in range(20, 40, 2):
+        await store.delete_session(f"s{number}")
+    written = (first + (await writer.communicate(b" "))[0]).decode().split()
+    assert writer.returncode == 0 and marks_in(tmp_path) == set(range(1, 40, 2))
+    for name in await store.list_sessions():
+        assert len(await store.read(name)) == 20 + written.count(name)
+    check_integrity(tmp_path / "db")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+async def test_it_writes_what_it_deletes_and_nothing_for_an_unknown_id(store, tmp_path):
+    async def written_by(name):
+        before = int(Path("/proc/self/io").read_text().split()[3])
+        await store.delete_session(name)
+        return int(Path("/proc/self/io").read_text().split()[3]) - before
+
+    await add(store, "large", *[bytes(100_000)] * 100)
+    await store.delete_session("s0")
+    assert await written_by("unknown") < 100 and await written_by("s1") < 500_000
+
+
+async def test_a_large_conversation_needs_little_free_space_and_its_own_is_used_again(store, tmp_path):
+    async def fill():
+        for number in range(50):
+            await add(store, "large", b"mark999-" * 12_000, blobs=[b"mark999-%d" % number * 10_000])
+
+    await fill()
+    deleting, logs = asyncio.create_task(store.delete_session("large")), []
+    while not deleting.done():
+        await add(store, "s1", b"meanwhile")
+        logs.append((tmp_path / "db-wal").stat().st_size)
+    await deleting
+    size = (tmp_path / "db").stat().st_size
+    assert len(logs) > 5 and max(logs[:15]) < size / 5 and 999 not in marks_in(tmp_path)
+    await fill()
+    assert (tmp_path / "db").stat().st_size < size * 1.1
+
+
+async def test_one_that_was_cut_short_is_out_of_sight_and_the_next_finishes_it(store, tmp_path):
+    await add(store, "s39", b"own", blobs=[b"shared"])
+    await store.eraser().remove_session("s39")
+    assert len(await store.list_sessions()) == 39 and await store.read("s39") == []
+    await add(store, "s39", b"begun again", blobs=[b"shared"])
+    await store.delete_session("unknown")
+    assert 39 not in marks_in(tmp_path) and [record.data for record in await store.read("s39")] == [
+        b"begun again"
+    ]
+    assert await store.get_blob(digest_of(b"shared")) == b"shared"
+
+
+async def test_a_reader_that_never_ends_is_an_error_and_deleting_again_finishes(store, tmp_path):
+    async with aclosing(SQLiteStore(tmp_path / "db", busy_timeout_seconds=0.1)) as impatient:
+        with closing(sqlite3.connect(tmp_path / "db", isolation_level=None)) as reader:
+            reader.execute("BEGIN")
+            reader.execute("SELECT count(*) FROM records").fetchall()
+            with pytest.raises(IrisStoreError, match="Delete it again"):
+                await impatient.delete_session("s7")
+        await impatient.delete_session("s7")
+    assert 7 not in marks_in(tmp_path)
+
+
+@pytest.mark.parametrize(("page_size", "vacuum"), [(512, "FULL"), (4096, "FULL"), (65536, "NONE")])
+def test_clearing_gaps_changes_no_row_of_any_kind_of_file(tmp_path, page_size, vacuum):
+    chance, path = random.Random(page_size), tmp_path / "db"
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(
+            f"PRAGMA page_size = {page_size}; PRAGMA auto_vacuum = {vacuum}; PRAGMA secure_delete = ON;"
+            "CREATE TABLE t (id INTEGER PRIMARY KEY, key TEXT, data BLOB); CREATE INDEX by_key ON t (key)"
+        )
+        for number in chance.sample(range(1000), 1000):
+            # Bytes that would pass for a page's header, wherever a page begins.
+            data = bytes([13, 0, 0, 0, 1, 1, 0, 0]) * chance.choice(SIZES) + b"mark%03d-" % number
+            db.execute("INSERT INTO t VALUES (?, ?, ?)", (number, f"mark{number:03}-" * 5, data))
+        db.execute("DELETE FROM t WHERE id % 2")
+        db.commit()
+        rows = db.execute("SELECT * FROM t").fetchall()
+    with path.open("r+b", buffering=0) as file:
+        (gaps := Gaps(file)).clear(pages := gaps.find())
+    assert pages and marks_in(tmp_path) == set(range(0, 1000, 2))
+    check_integrity(path)
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT * FROM t").fetchall() == rows
