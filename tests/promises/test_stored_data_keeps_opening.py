@@ -72,6 +72,22 @@ async def test_it_opens_whole_and_its_runs_go_on(sample, backend, tmp_path):
         assert (await runner.memory.add("欧元 again")).revision == 1
 
 
+async def test_what_was_learned_in_it_can_be_erased(sample, backend, tmp_path):
+    async with open_agent(tmp_path, backend, Learner()) as runner:
+        before = await observations_in(runner)
+        for session_id in {cited.session_id for seen in before for cited in seen.citations}:
+            await runner.delete_session(session_id)
+        assert before and await observations_in(runner) == []
+
+
+async def observations_in(runner):
+    """The sample was made in another folder, so its journals are another agent's."""
+    store = runner.service.agent.store
+    journals = [name for name in await store.list_sessions() if name.startswith("iris:memory:")]
+    events = [decode(record, name, 1) for name in journals for record in await store.read(name)]
+    return [seen for event in events for seen in getattr(event, "observations", ())]
+
+
 def test_the_latest_sample_has_every_format_that_is_written_today(tmp_path):
     journal, items = unpack_sqlite(SAMPLES[-1], tmp_path)
     with closing(sqlite3.connect(journal)) as ours, closing(sqlite3.connect(items)) as memorys:
