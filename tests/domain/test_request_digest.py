@@ -4,7 +4,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from iris.message import AssistantMessage, TextBlock, ToolCall
-from iris_domain.model.request import request_digest
+from iris_domain.model.request import message_digest, request_digest
 from iris_domain.values import canonical_bytes, digest_of
 
 
@@ -15,4 +15,4 @@ def test_a_message_is_hashed_in_its_canonical_form(text):
     call = ToolCall(call_id="c", wire_id="w", name="n", arguments=text)
     message = AssistantMessage(content=(TextBlock(text=text),), tool_calls=(call,))
     expected = digest_of(b"head" + hashlib.sha256(canonical_bytes(message)).digest())
-    assert request_digest("head", [message]) == expected
+    assert request_digest("head", [message_digest(message)]) == expected

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from iris._process.config import Config
+from iris import Config
 from iris.agents import AgentConfig
 
 PAGE = (Path(__file__).parents[2] / "docs/configuration.md").read_text("utf-8")

@@ -152,6 +152,18 @@ async def test_an_upload_of_no_conversation_goes_with_the_last_that_attached_it(
     assert list((agents.workspace / "uploads").iterdir()) == [(agents.workspace / named).parent]
 
 
+async def test_a_fork_with_no_run_keeps_such_an_upload_until_it_goes_too(agents):
+    ada = agents.runner(model_client=Learner()).for_owner("ada")
+    await ada.start(
+        f"Attached file: {(path := await ada.save_upload('a.csv', b'data'))}", session_id="s", run_id="r"
+    )
+    fork = await ada.fork("r")
+    await ada.delete_session("s")
+    assert (agents.workspace / path).exists()
+    await ada.delete_session(fork)
+    assert not (agents.workspace / path).exists()
+
+
 async def test_no_conversation_takes_along_a_file_that_is_not_its_own(agents):
     runner = agents.runner(model_client=Learner())
     (outside := agents.folder / "0123456789ab" / "mine.txt").parent.mkdir()

@@ -20,7 +20,7 @@ def long_ago(agents, *steps, **keys):
     return agents.runner(model_client=Learner(*steps), clock=clock)
 
 
-async def test_it_takes_only_this_agents_idle_conversations(agents, keeper):
+async def test_it_takes_only_idle_conversations(agents, keeper):
     old = long_ago(agents, call("ask_question", question="Which?"), **ASKS)
     await old.start("go", session_id="waiting")
     await old.enqueue(AgentRunRequest(input="go", session_id="queued"))
@@ -28,7 +28,6 @@ async def test_it_takes_only_this_agents_idle_conversations(agents, keeper):
         await old.start("zq7secret" if name == "old" else "go", session_id=name)
     await old.import_messages("imported", [{"role": "user", "content": "zq7secret"}])
     await old.save_upload("a.txt", b"zq7secret", session_id="old")
-    await long_ago(agents, name="another").start("go", session_id="anothers")
     runner = keeper.runner(**ASKS)
     await runner.start("go", session_id="continued")
     await runner.start("go", session_id="new")
@@ -38,7 +37,14 @@ async def test_it_takes_only_this_agents_idle_conversations(agents, keeper):
     assert (sorted(plan.session_ids), plan.runs) == (["imported", "old"], 2) and keeper.holding("zq7secret")
     assert await runner.prune(CUTOFF) == plan and keeper.holding("zq7secret") == []
     left = {run.session_id for run in await runner.list_runs()}
-    assert left == {"waiting", "queued", "continued", "renamed", "anothers", "new"}
+    assert left == {"waiting", "queued", "continued", "renamed", "new"}
+
+
+async def test_it_leaves_what_may_be_another_agents(agents):
+    await (other := long_ago(agents, name="another")).start("go", session_id="theirs")
+    await other.import_messages("imported", [{"role": "user", "content": "Whose?"}])
+    await (runner := long_ago(agents)).start("go", session_id="ours")
+    assert (await runner.prune(CUTOFF)).session_ids == ("ours",)
 
 
 async def test_a_run_that_arrives_at_the_last_moment_is_not_taken(agents, keeper, monkeypatch):

@@ -99,6 +99,18 @@ async def test_a_bad_template_fails_when_it_is_used_and_its_adoption_is_still_re
     assert only(SourceAdopted, await runner.list_events(result.run.run_id))
 
 
+async def test_no_host_changes_the_description_through_an_event(agents):
+    def meddles(event):
+        if getattr(event, "kind", "") == "configuration.applied":
+            event.configuration.value_origins.clear()
+
+    runner = agents.runner("a", "b", listeners=[meddles])
+    await runner.start("go")
+    async for item in runner.stream("go"):
+        meddles(item)
+    assert runner.describe_configuration().value_origins
+
+
 async def test_a_listener_gets_an_event_only_after_it_is_committed(agents):
     found, reader = [], agents.runner()
 

@@ -41,7 +41,7 @@ class Database:
         except BaseException:
             guard.leave(path, db)
             raise
-        self._path, self._db, self._log = path, db, Path(f"{path}-wal")
+        self._path, self._db, self._log = path, db, f"{path}-wal"
         self._log_inode = self._current_log_inode()
 
     @property
@@ -64,7 +64,7 @@ class Database:
 
     def _current_log_inode(self) -> int | None:
         try:
-            return self._log.stat().st_ino
+            return os.stat(self._log).st_ino  # noqa: PTH116 - at each commit
         except OSError:
             return None
 

@@ -3,9 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 
 from iris_domain.cleaning import Cleaner
-from iris_domain.journal.events import Event
+from iris_domain.journal.events import ConfigurationApplied, Event
 from iris_runtime.log import log_failure, logger
 from iris_threads import call_user_code
 
@@ -16,13 +17,20 @@ CLOSING_SECONDS = 5.0
 MAX_WAITING_EVENTS = 10_000
 
 
+def for_a_host(event: Event) -> Event:
+    """So that a host can't change the agent's own description. The copy is slow, and is made once."""
+    if isinstance(event, ConfigurationApplied):
+        return event.model_copy(update={"configuration": event.configuration.derived(deepcopy)})
+    return event
+
+
 class Listeners:
     def __init__(self, listeners: Iterable[Listener], cleaner: Cleaner) -> None:
         self._feeds = [_Feed(listener, cleaner) for listener in listeners]
 
     def publish(self, event: Event) -> None:
         for feed in self._feeds:
-            feed.add(event)
+            feed.add(for_a_host(event))
 
     async def settle(self, seconds: float = PATIENCE_SECONDS) -> None:
         """Give listeners a moment to catch up, so that a host usually finds a run's events delivered."""

@@ -15,7 +15,7 @@ from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_id, check_policy, check_response
 from iris_runtime.features.base import NextInput
 from iris_runtime.journal.reader import parent_of
-from iris_runtime.listeners import Listeners
+from iris_runtime.listeners import Listeners, for_a_host
 from iris_runtime.model.output_types import AnswerType, answer_type, with_typed_output
 from iris_runtime.runs.advancing import Expiries
 from iris_runtime.runs.cancel import cancel_run
@@ -188,7 +188,7 @@ class Service:
     ) -> asyncio.Task[T]:
         def publish(event: Event) -> None:
             if observe:
-                observe(event)
+                observe(for_a_host(event))
             self.listeners.publish(event)
 
         host = Host(publish, observe, steering, is_pausing=lambda: task in self._pausing)

@@ -44,9 +44,8 @@ class ModelRequest(RequestHead):
     @property
     def digest(self) -> str:
         """Identifies the whole request. The journal records it for each step."""
-        return request_digest(
-            digest_of(canonical_bytes(self, exclude={"messages", "passing_messages"})), self.messages
-        )
+        head = digest_of(canonical_bytes(self, exclude={"messages", "passing_messages"}))
+        return request_digest(head, derive_all(self.messages, message_digest))
 
 
 def _without_messages(head: RequestHead) -> ModelRequest:
@@ -58,6 +57,6 @@ def message_digest(message: Frozen) -> bytes:
     return hashlib.sha256(json_bytes(message)).digest()
 
 
-def request_digest(head_digest: str, messages: Iterable[Message]) -> str:
+def request_digest(head_digest: str, message_digests: Iterable[bytes]) -> str:
     """A hash of hashes, so that a step hashes no old message again."""
-    return digest_of(head_digest.encode() + b"".join(derive_all(messages, message_digest)))
+    return digest_of(head_digest.encode() + b"".join(message_digests))

@@ -13,7 +13,7 @@ from iris_domain.runs import RunError
 from iris_domain.values import derive_all
 from iris_runtime.agent import Agent
 from iris_runtime.context.assembler import Assembled
-from iris_runtime.context.tokens import estimate_messages
+from iris_runtime.context.tokens import estimate_messages, image_bytes_in
 from iris_runtime.journal.run_journal import Journal
 
 # Providers have no code for it.
@@ -54,7 +54,7 @@ def stage_failure(agent: Agent, journal: Journal, sent: Assembled, error: RunErr
 def stage_fewer_images(agent: Agent, journal: Journal, request: Assembled) -> bool:
     """Before a request that has more bytes than its provider takes. Returns whether anything was staged."""
     # A tenth is left for the text.
-    if not (most := agent.model.most_bytes) or _image_bytes(request.request.messages) <= most * 0.9:
+    if not (most := agent.model.most_bytes) or request.image_bytes <= most * 0.9:
         return False
     if window := _with_fewer_images(journal.conversation, most // 2):
         _stage_window(journal, request, window, _OLD_IMAGES)
@@ -84,7 +84,7 @@ def _with_fewer_images(conversation: Conversation, most_bytes: int) -> Window | 
     """The oldest go first, and the task's own stay. `None` if there is none to leave out."""
     old, shown = conversation.window, conversation.window.show(conversation.messages)
     cut, left = old.start, _image_bytes(shown)
-    for size in derive_all(shown, _bytes_in):
+    for size in derive_all(shown, image_bytes_in):
         if left > most_bytes:
             cut, left = cut + 1, left - size
     images_from = max(min(cut, conversation.task_positions[0]), old.images_from or 0)
@@ -103,9 +103,4 @@ def _stage_window(journal: Journal, sent: Assembled, window: Window, repair: str
 
 
 def _image_bytes(messages: Sequence[Message]) -> int:
-    return sum(derive_all(messages, _bytes_in))
-
-
-def _bytes_in(message: Message) -> int:
-    """As base64."""
-    return sum(len(image.data) for image in message.images) * 4 // 3
+    return sum(derive_all(messages, image_bytes_in))

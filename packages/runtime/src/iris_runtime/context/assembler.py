@@ -22,13 +22,19 @@ from iris_domain.journal.requests import (
     with_valid_reasoning,
 )
 from iris_domain.memory import readable_namespaces
-from iris_domain.messages import UserMessage, text_content
-from iris_domain.model.request import ModelRequest, RequestHead, request_digest
+from iris_domain.messages import Message, UserMessage, text_content
+from iris_domain.model.request import ModelRequest, RequestHead, message_digest, request_digest
 from iris_domain.model.vendors import family_of
 from iris_domain.tools import ToolSpec
-from iris_domain.values import Frozen, canonical_bytes, digest_of
+from iris_domain.values import Frozen, canonical_bytes, derive_all, digest_of
 from iris_runtime.context.sections import RenderedContext
-from iris_runtime.context.tokens import Correction, estimate_messages, estimate_text
+from iris_runtime.context.tokens import (
+    Correction,
+    estimate_message,
+    estimate_messages,
+    estimate_text,
+    image_bytes_in,
+)
 from iris_runtime.model.output import OutputRule, format_for
 from iris_runtime.tools.toolbox import Offer, Toolbox
 
@@ -37,6 +43,7 @@ class Assembled(NamedTuple):
     request: ModelRequest
     record: RequestRecord
     blobs: dict[str, bytes]
+    image_bytes: int
 
     @property
     def tokens(self) -> int:
@@ -78,6 +85,10 @@ def _terms_json(run: RunStarted) -> str:
     if not (run.output_type or run.external_tools):
         return ""
     return _Terms(output_type=run.output_type, external_tools=run.external_tools or ()).model_dump_json()
+
+
+def _measure(message: Message) -> tuple[bytes, int, int]:
+    return message_digest(message), estimate_message(message), image_bytes_in(message)
 
 
 class ContextAssembler:
@@ -132,7 +143,9 @@ class ContextAssembler:
         inserted = [(at, text.message) for at, text in placed]
         messages = interleave(window, conversation.pinned, window.show(conversation.messages), inserted)
         messages, checksum = with_valid_reasoning(head.digest, messages) if self._binds else (messages, None)
-        estimate = head.tokens + estimate_messages(messages)
+        # One pass, since each touches the whole history.
+        digests, sizes, image_sizes = zip((b"", 0, 0), *derive_all(messages, _measure), strict=True)
+        estimate = head.tokens + sum(sizes)
         tokens = Correction.of(conversation.measured).tokens(estimate)
         record = RequestRecord(
             head=head.digest,
@@ -145,11 +158,12 @@ class ContextAssembler:
             estimate=estimate,
             tokens=None if tokens == estimate else tokens,
             budget=self._budget,
-            digest=request_digest(head.digest, messages),
+            digest=request_digest(head.digest, digests),
             checksum=checksum,
         )
         blobs = {head.digest: head.data} | {text.digest: text.data for _, text in placed}
-        return Assembled(head.value.with_messages(messages, record.passing_messages), record, blobs)
+        request = head.value.with_messages(messages, record.passing_messages)
+        return Assembled(request, record, blobs, sum(image_sizes))
 
     def fixed_tokens(self, conversation: Conversation, *, trimmed: bool) -> int:
         """The system text, the tools and the context's sections, which no trimming makes smaller."""

@@ -32,6 +32,11 @@ def estimate_messages(messages: Iterable[Message]) -> int:
     return sum(derive_all(messages, estimate_message))
 
 
+def image_bytes_in(message: Message) -> int:
+    """As base64."""
+    return sum(len(image.data) for image in message.images) * 4 // 3
+
+
 def estimate_tool(tool: ToolSpec) -> int:
     return estimate_text(canonical_bytes(tool.spec).decode())
 

@@ -1,7 +1,7 @@
 """Deleting conversations, with their subagents', their uploads and all that features keep of them."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, field
 
 from iris_domain.errors import IrisConflictError, IrisNotFoundError, IrisRunStateError
@@ -34,7 +34,7 @@ class Doomed:
     version: int = 0
     rows: list[RunRow] = field(default_factory=list)
     forks: list[str] = field(default_factory=list)
-    attached: set[str] = field(default_factory=set)
+    attached: dict[str, str | None] = field(default_factory=dict)
     children: list["Doomed"] = field(default_factory=list)
 
     @property
@@ -107,9 +107,7 @@ async def erase(agent: Agent, doomed: Sequence[Doomed], *, if_unchanged: bool = 
         if if_unchanged and one.version != await agent.store.get_version(one.session_id):
             continue
         await _stop_runs(one)
-        await erase_unless_shared(
-            agent, one.attached, one.rows[0].owner if one.rows else None, erased.sessions
-        )
+        await _erase_attached(one, erased.sessions)
         for member in one.family():
             items += await _erase_beside_the_store(member.agent, member.session_id)
             version = member.version if if_unchanged else None
@@ -154,6 +152,16 @@ async def _stop_runs(doomed: Doomed) -> None:
         request = CancelRequested(reason="it is being deleted")
         for run_id in doomed.unfinished:
             await cancel_run(doomed.agent, run_id, request, Host(lambda _: None))
+
+
+async def _erase_attached(doomed: Doomed, leaving: Set[str]) -> None:
+    paths = dict(doomed.attached)
+    # A search doesn't find a fork that has had no run.
+    for fork in {*doomed.forks} - leaving if paths else ():
+        for path in (await survey(doomed.agent, fork)).attached:
+            paths.pop(path, None)
+    for path, owner in paths.items():
+        await erase_unless_shared(doomed.agent, path, doomed.rows[0].owner if doomed.rows else owner, leaving)
 
 
 async def _erase_beside_the_store(agent: Agent, session_id: str) -> list[str]:

@@ -8,7 +8,7 @@ from iris_domain.journal.codec import decode
 from iris_domain.runs import Deletion
 from iris_runtime.agent import Agent
 from iris_runtime.erasing import stores
-from iris_runtime.erasing.census import Counted, census
+from iris_runtime.erasing.census import census
 from iris_runtime.erasing.conversations import AT_ONCE, Doomed, deletion_of, erase, joined, survey
 from iris_runtime.runs.activation import has_live_holder
 
@@ -16,7 +16,17 @@ from iris_runtime.runs.activation import has_live_holder
 async def prune(agent: Agent, before: datetime, *, dry_run: bool) -> Deletion:
     if not isinstance(before, datetime) or before.utcoffset() is None:
         raise IrisInputError("before must be a datetime with a time zone.")
-    ids = [one.session_id async for one in census(agent.store) if await _may_be_old(agent, one, before)]
+    counted = [one async for one in census(agent.store)]
+    # Agents that share a store have their own times to keep things for, and their own files. Beside another,
+    # nobody knows whose a conversation with no run is.
+    is_alone = all(one.agent_id in (None, agent.config.name) or one.parent_run_id for one in counted)
+    ours = (one for one in counted if is_alone or one.agent_id == agent.config.name)
+    # A subagent's goes with its parent's.
+    ids = [
+        one.session_id
+        for one in ours
+        if not one.parent_run_id and (one.last_begun_at is None or one.last_begun_at < before)
+    ]
     deletions = []
     for start in range(0, len(ids), AT_ONCE):
         found = [await survey(agent, session_id) for session_id in ids[start : start + AT_ONCE]]
@@ -25,16 +35,6 @@ async def prune(agent: Agent, before: datetime, *, dry_run: bool) -> Deletion:
     if not dry_run:
         await stores.finish(agent.store)
     return joined(deletions)
-
-
-async def _may_be_old(agent: Agent, one: Counted, before: datetime) -> bool:
-    if one.last_begun_at and one.last_begun_at >= before:
-        return False
-    if one.parent_run_id:
-        # It goes with its parent's conversation.
-        return False
-    # Other agents that share the store have their own times to keep things for, and their own files.
-    return one.agent_id in (None, agent.config.name)
 
 
 async def _is_idle(agent: Agent, doomed: Doomed, before: datetime) -> bool:

@@ -7,8 +7,8 @@ from iris_domain.model.reply import Usage
 from iris_domain.model.request import ModelRequest
 from iris_domain.runs import RunError
 
-# Every tokenizer needs at least a token for each of these. Chinese has no spaces.
-_AT_LEAST_A_TOKEN = re.compile(r"[\u3040-\u9fff]{1,3}|[^\W\u3040-\u9fff]+")
+# Every tokenizer needs at least a token for each of these. Chinese has no spaces. It is slow to compile.
+_AT_LEAST_A_TOKEN = r"[\u3040-\u9fff]{1,3}|[^\W\u3040-\u9fff]+"
 _SMALLEST_WINDOW = 2048
 # Less than this is a stand-in for a count, and not what is left of a prompt.
 _SMALLEST_COUNT = 200
@@ -26,7 +26,7 @@ def cut_prompt_error(
     if earlier and new * 0.7 <= counted <= new * 1.5 + 100 and counted < window * 0.97:
         return None
     texts = (request.system, *(message.text for message in request.messages))
-    if counted >= sum(len(_AT_LEAST_A_TOKEN.findall(text)) for text in texts) * 0.9:
+    if counted >= sum(len(re.findall(_AT_LEAST_A_TOKEN, text)) for text in texts) * 0.9:
         return None
     message = (
         f"The server read only {counted:,} tokens of about {estimate:,}, so it has cut the prompt. "

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
@@ -156,7 +157,7 @@ async def _attempt(caller: ModelCaller, request: ModelRequest, progress: Progres
         request = request.model_copy(update={"extra_body": caller.config.extra_body})
     asking = partial(caller.client.complete, request, deltas.add if deltas else None)
     try:
-        async with asyncio.timeout(seconds):
+        async with asyncio.timeout(seconds) if seconds else nullcontext():
             reply = await (
                 asking() if getattr(caller.client, "can_share_a_task", False) else in_own_task(asking)
             )

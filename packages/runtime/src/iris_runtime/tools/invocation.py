@@ -54,13 +54,14 @@ async def _invoke(agent: Agent, journal: Journal, admitted: Admitted, body: Body
 
 async def _watched(agent: Agent, journal: Journal, admitted: Admitted, body: Body) -> Outcome:
     tool = admitted.tool.definition
+    # A subagent's calls are watched one by one, in its own run.
+    if not agent.features or admitted.task or tool.read_only or keeps_to_itself(tool):
+        return await _wrapped(agent, admitted, body)
     async with AsyncExitStack() as stack:
-        # A subagent's calls are watched one by one, in its own run.
-        if agent.features and not (admitted.task or tool.read_only or keeps_to_itself(tool)):
-            try:
-                await stack.enter_async_context(agent.around_effects(journal))
-            except IrisStoreError as error:
-                return ToolResult(text=f"Not run: {error} Tell the user.", is_error=True)
+        try:
+            await stack.enter_async_context(agent.around_effects(journal))
+        except IrisStoreError as error:
+            return ToolResult(text=f"Not run: {error} Tell the user.", is_error=True)
         return await _wrapped(agent, admitted, body)
 
 

@@ -22,7 +22,6 @@ ANSWER_SECONDS = 300.0
 MAX_QUESTIONS, MAX_ATTEMPTS = 20, 3
 REPORT_EVERY_SECONDS = 0.25
 _MESSAGE_CHARS = 500
-_DECLINE, _CANCEL = ElicitationReply(action="decline"), ElicitationReply(action="cancel")
 
 
 async def adopt_tools(agent: Agent, journal: Journal) -> None:
@@ -92,7 +91,7 @@ class ServerCall:
         self._questions += 1
         if self._questions > MAX_QUESTIONS:
             self.remark(f"The server asked more than {MAX_QUESTIONS} questions. The rest were declined.")
-            return _DECLINE
+            return ElicitationReply(action="decline")
         journal, clean = self._journal, self._agent.cleaner.value
         ids: dict[str, Any] = {"elicitation_id": new_id("eli"), "call_id": self._admitted.call.call_id}
         question = clean(question.model_copy(update={"parent_run_id": journal.run.started.parent_run_id}))
@@ -113,9 +112,9 @@ class ServerCall:
                 await journal.commit()
             except (IrisStoreError, IrisLeaseError):
                 # The run's next commit meets the same error.
-                resolve(reply := _CANCEL, "it could not be recorded")
+                resolve(reply := ElicitationReply(action="cancel"), "it could not be recorded")
             except asyncio.CancelledError:
-                resolve(_CANCEL, "the server stopped waiting, or the call ended")
+                resolve(ElicitationReply(action="cancel"), "the server stopped waiting, or the call ended")
                 raise
         return reply
 
@@ -124,7 +123,7 @@ class ServerCall:
     ) -> tuple[ElicitationReply, str | None]:
         """With the reason, if it is not the person's own."""
         if (handler := self._agent.elicitation_handler) is None:
-            return _DECLINE, "nobody can be asked here"
+            return ElicitationReply(action="decline"), "nobody can be asked here"
         seconds = self._journal.run.started.limits.interaction_timeout_seconds or ANSWER_SECONDS
         limit = asyncio.timeout(seconds)
         try:
@@ -132,12 +131,12 @@ class ServerCall:
                 if not isinstance(handler, OpenQuestions):
                     return await self._fitting_answer(handler, asked.elicitation, complete)
                 reply = None if self._host.is_pausing() else await handler.wait(asked, self.owner, complete)
-                return (reply, None) if reply else (_CANCEL, "the host is stopping")
+                return (reply, None) if reply else (ElicitationReply(action="cancel"), "the host is stopping")
         except Exception as error:
             if limit.expired():
-                return _CANCEL, f"nobody answered within {seconds:g} s"
+                return ElicitationReply(action="cancel"), f"nobody answered within {seconds:g} s"
             log_failure("The elicitation handler failed", error, self._agent.cleaner)
-            return _CANCEL, "the host failed to ask it"
+            return ElicitationReply(action="cancel"), "the host failed to ask it"
 
     async def _fitting_answer(
         self, handler: ElicitationHandler, question: Elicitation, complete: CompleteForm
@@ -150,4 +149,4 @@ class ServerCall:
                 return completed(reply, complete), None
             except ValueError as problem:
                 question = question.model_copy(update={"problem": str(problem)})
-        return _CANCEL, "the answers did not fit the form"
+        return ElicitationReply(action="cancel"), "the answers did not fit the form"

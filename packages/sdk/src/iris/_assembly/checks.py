@@ -64,11 +64,11 @@ def database_problems(config: AgentConfig) -> Iterator[ConfigProblem]:
     session, memory = config.session, config.memory
     chosen = "session.backend" if memory.backend == MemoryBackend.AUTO else "memory.backend"
     backends = {"session.backend": session.backend, "memory.backend": memory.backend}
-    if session.rewind_max_mb != SessionConfig().rewind_max_mb and not session.rewind:
+    if session.rewind_max_mb != SessionConfig.model_fields["rewind_max_mb"].default and not session.rewind:
         yield config.source.keys.problem("session.rewind_max_mb", "needs session.rewind: true")
     for key, is_set, backend in (
         ("session.path", session.path, "session.backend"),
-        ("memory.path", memory.path != MemoryConfig().path, chosen),
+        ("memory.path", memory.path != MemoryConfig.model_fields["path"].default, chosen),
     ):
         if is_set and backends[backend] == SessionBackend.POSTGRES:
             message = f"names a file, but {backend} is postgres. Remove it; `iris copy` moves the data."

@@ -105,7 +105,6 @@ class Description:
             },
         )
         self._current = described.model_copy(update={"configuration_snapshot_id": _snapshot_id(described)})
-        self._shared: EffectiveConfiguration | None = None
 
     @property
     def prepared(self) -> bool:
@@ -119,12 +118,11 @@ class Description:
         return self._current.model_copy(deep=True)
 
     def shared(self) -> EffectiveConfiguration:
-        """One copy for all events, so that it is encoded once and a listener can't change the original."""
-        self._shared = self._shared or self.copy()
-        return self._shared
+        """For Iris's own use. A host gets a copy, here or through `for_a_host`."""
+        return self._current
 
     def update(self, **learned: object) -> None:
-        self._current, self._shared = self._current.model_copy(update=learned), None
+        self._current = self._current.model_copy(update=learned)
 
 
 def _completeness(documents: Sequence[SourceDocument]) -> SourceCompleteness:

@@ -1,7 +1,6 @@
 """The models of the process configuration."""
 
 from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from iris_domain.config.fields import BlankOrHttpUrl, HttpUrl, PositiveNumber, Section, Text
 from iris_domain.values import Frozen
@@ -31,18 +30,3 @@ class ConfigValues(Frozen):
     observability: ExportConfig = Field(default_factory=ExportConfig)
     database_url: str | None = Field(default=None, repr=False)
     server_token: str | None = Field(default=None, repr=False)
-
-
-class Config(BaseSettings, ConfigValues):
-    """What belongs to the process and not to one agent. `init_config` makes it."""
-
-    model_config = SettingsConfigDict(
-        env_prefix="IRIS_",
-        env_nested_delimiter="__",
-        env_ignore_empty=True,
-        case_sensitive=False,
-        extra="forbid",
-        frozen=True,
-        hide_input_in_errors=True,
-        defer_build=True,
-    )

@@ -3,52 +3,62 @@
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
-from pydantic_settings import EnvSettingsSource, SettingsError
 
 from iris._loading.paths import absolute
 from iris._loading.problems import explain_errors
-from iris._process.config import Config, ConfigValues
+from iris._process.config import ConfigValues
 from iris._process.providers import key_for
-from iris._process.variables import Variables, environment_variables, read_dotenv
+from iris._process.variables import Variable, Variables, environment_variables, read_dotenv
 from iris_documents import FileDocuments
 from iris_domain.config.origins import OriginKind, ValueOrigin, leaves
 from iris_domain.config.source import KeyLines
 from iris_domain.errors import ConfigProblem, IrisConfigError
+
+if TYPE_CHECKING:
+    from iris._process.environment import Config
 
 _PREFIX = "IRIS_"
 
 
 @dataclass(frozen=True, repr=False)
 class Settings:
-    config: Config
+    config: ConfigValues
     origins: Mapping[str, ValueOrigin]
     """For each dotted key that is not a default."""
     dotenv_path: Path | None
     dotenv: Variables
+
+    @cached_property
+    def public(self) -> "Config":
+        from iris._process.environment import Config
+
+        # `Config(...)` would read the environment again.
+        return Config.model_construct(self.config.model_fields_set, **dict(self.config))
 
 
 _lock = threading.Lock()
 _initialised: Settings | None = None
 
 
-def init_config(*, env_file: str | None = None, **kwargs: Any) -> Config:
+def init_config(*, env_file: str | None = None, **kwargs: Any) -> "Config":
     """Set the process configuration, once. Arguments beat the environment, which beats `env_file`."""
     global _initialised
     with _lock:
         if _initialised:
             raise IrisConfigError("init_config() has already been called. Call reset() first to start over.")
         _initialised = _read(env_file, kwargs)
-        return _initialised.config
+        return _initialised.public
 
 
-def get_config() -> Config:
+def get_config() -> "Config":
     if _initialised is None:
         raise IrisConfigError("There is no process configuration yet. Call init_config() first.")
-    return _initialised.config
+    return _initialised.public
 
 
 def reset() -> None:
@@ -71,40 +81,28 @@ def _read(env_file: str | None, arguments: dict[str, Any]) -> Settings:
     # In order of name, so that a nested variable refines one that holds a whole JSON object.
     for name, variable in (*sorted(dotenv.items()), *sorted(environment.items())):
         if name.startswith(_PREFIX):
-            layer = _VariableSource(name, variable.value, variable.origin).read()
-            _overlay(values, origins, layer, variable.origin)
+            _overlay(values, origins, _layer_of(name, variable), variable.origin)
     explicit = {name: _as_plain(value) for name, value in arguments.items()}
     _overlay(values, origins, explicit, ValueOrigin(kind=OriginKind.PYTHON))
     try:
-        # `Config(...)` would read the environment again, and slowly.
-        checked = ConfigValues.model_validate(values)
-        config = Config.model_construct(checked.model_fields_set, **dict(checked))
-        return Settings(config, origins, path, dotenv)
+        return Settings(ConfigValues.model_validate(values), origins, path, dotenv)
     except ValidationError as error:
-        problems = explain_errors(error, Config, KeyLines())
+        problems = explain_errors(error, ConfigValues, KeyLines())
         raise IrisConfigError(
             *(_placed(problem, origins.get(problem.key or "")) for problem in problems)
         ) from None
 
 
-class _VariableSource(EnvSettingsSource):
-    """pydantic-settings' reading of a single variable, so that each value's origin is known."""
+def _layer_of(name: str, variable: Variable) -> dict[str, Any]:
+    from iris._process.environment import read_variable
 
-    def __init__(self, name: str, value: str, origin: ValueOrigin) -> None:
-        self._variable, self._origin = {name.lower(): value}, origin
-        super().__init__(Config)
-
-    def _load_env_vars(self) -> Mapping[str, str | None]:
-        return self._variable
-
-    def read(self) -> dict[str, Any]:
-        try:
-            return self()
-        except (SettingsError, ValueError):
-            problem = ConfigProblem(
-                message="must be a JSON object. Or set each part with its own __NAME variable."
-            )
-            raise IrisConfigError(_placed(problem, self._origin)) from None
+    try:
+        return read_variable(name, variable.value)
+    except ValueError:
+        problem = ConfigProblem(
+            message="must be a JSON object. Or set each part with its own __NAME variable."
+        )
+        raise IrisConfigError(_placed(problem, variable.origin)) from None
 
 
 def _overlay(

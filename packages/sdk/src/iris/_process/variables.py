@@ -6,9 +6,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dotenv.parser import parse_stream
-from dotenv.variables import parse_variables
-
 from iris._loading.problems import MAX_PROBLEMS
 from iris_domain.config.origins import OriginKind, ValueOrigin
 from iris_domain.documents import MAX_EXPANDED_CHARS, SourceDocument
@@ -36,6 +33,9 @@ def environment_variables(*, named: Callable[[str], bool]) -> Variables:
 
 
 def read_dotenv(document: SourceDocument) -> Variables:
+    from dotenv.parser import parse_stream
+    from dotenv.variables import parse_variables
+
     file, known = document.original_path, dict(os.environ)
     variables: Variables = {}
     problems, room = [], MAX_EXPANDED_CHARS

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -94,23 +95,29 @@ def _encode_tool(tool: ToolSpec) -> bytes:
 
 
 def _history(endpoint: ModelEndpoint, request: ModelRequest, marks: list[int]) -> list[bytes]:
-    """Images wait for the end of their group of results, since nothing may stand between those."""
-    history: list[bytes] = []
-    waiting: list[bytes] = []
     each = derive_all(request.messages, _message_encoder(endpoint.origin, endpoint.litellm_provider))
+    history, image_parts = list(map(itemgetter(0), each)), list(map(itemgetter(1), each))
     for at in marks:
-        each[at] = each[at]._replace(message=_marked(endpoint, each[at].message))
-    for message, encoded in zip(request.messages, each, strict=True):
-        if waiting and not isinstance(message, ToolMessage):
-            history.append(_user_message_of(waiting))
-            waiting = []
-        history.append(encoded.message)
-        if encoded.image_parts:
-            waiting.append(encoded.image_parts)
-    history += [_user_message_of(waiting)] if waiting else []
+        history[at] = _marked(endpoint, history[at])
+    if any(image_parts):
+        history = _with_images(history, image_parts)
     if request.alternates or not endpoint.vendor.takes_user_after_result:
         return _in_strict_order(history, joins_users=bool(request.alternates))
     return history
+
+
+def _with_images(history: list[bytes], image_parts: list[bytes]) -> list[bytes]:
+    """Images wait for the end of their group of results, since nothing may stand between those."""
+    placed: list[bytes] = []
+    waiting: list[bytes] = []
+    for message, parts in zip(history, image_parts, strict=True):
+        if waiting and not message.startswith(_TOOL):
+            placed.append(_user_message_of(waiting))
+            waiting = []
+        placed.append(message)
+        if parts:
+            waiting.append(parts)
+    return [*placed, _user_message_of(waiting)] if waiting else placed
 
 
 def _in_strict_order(history: list[bytes], *, joins_users: bool) -> list[bytes]:
