@@ -6,16 +6,20 @@ import re
 import sqlite3
 import sys
 from contextlib import aclosing, closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from iris.exceptions import IrisStoreError
 from iris.ports import Append, Record
-from iris.store import SQLiteStore
+from iris.store import SQLiteMemoryStore, SQLiteStore
 from iris_disk.sqlite_gaps import Gaps
+from iris_domain.memory import MemoryItem
 from iris_domain.values import digest_of
+from iris_sqlite.checkpoints import fold_the_log_in
 from support.command_line import environment
+from support.stores import SQLiteStoreWithAccess
 
 SIZES = (10, 30, 60, 150, 300, 600)
 WRITER = """
@@ -43,15 +47,19 @@ async def add(store, name, *contents, blobs=()):
     await store.append(Append(session_id=name, expected_version=version, records=records, blobs=blobs))
 
 
+async def grow(store):
+    """Forty conversations side by side, which makes SQLite move rows between pages."""
+    chance = random.Random(1)
+    for _ in range(20):
+        await asyncio.gather(
+            *(add(store, f"s{n}", b"mark%03d-" % n * chance.choice(SIZES)) for n in range(40))
+        )
+
+
 @pytest.fixture
 async def store(tmp_path):
-    """Forty conversations that grew side by side, which makes SQLite move rows between pages."""
-    chance = random.Random(1)
     async with aclosing(SQLiteStore(tmp_path / "db")) as store:
-        for _ in range(20):
-            await asyncio.gather(
-                *(add(store, f"s{n}", b"mark%03d-" % n * chance.choice(SIZES)) for n in range(40))
-            )
+        await grow(store)
         yield store
 
 
@@ -143,6 +151,60 @@ async def test_a_reader_that_never_ends_is_an_error_and_deleting_again_finishes(
                 await impatient.delete_session("s7")
         await impatient.delete_session("s7")
     assert 7 not in marks_in(tmp_path)
+
+
+async def test_a_file_that_was_moved_away_is_not_taken_for_the_one_in_its_place(tmp_path):
+    async with aclosing(SQLiteStore(path := tmp_path / "a" / "db")) as moved:
+        await add(moved, "s", b"text")
+        await moved.delete_session("s")
+        path.parent.rename(tmp_path / "b")
+        async with aclosing(SQLiteStore(path)) as new:
+            await grow(new)
+            for number in range(0, 40, 2):
+                await new.delete_session(f"s{number}")
+            assert marks_in(path.parent) == set(range(1, 40, 2))
+
+
+async def test_the_log_stays_short_and_is_folded_in_only_under_the_write_lock(tmp_path, monkeypatch):
+    """A commit beside a checkpoint can be lost, up to SQLite 3.51.2."""
+    folds = []
+
+    def watched(db):
+        with (
+            closing(sqlite3.connect(tmp_path / "db", timeout=0)) as other,
+            pytest.raises(sqlite3.OperationalError),
+        ):
+            other.execute("BEGIN IMMEDIATE")
+        folds.append(db)
+        return fold_the_log_in(db)
+
+    for module in ("worker", "scrubbing"):
+        monkeypatch.setattr(f"iris_sqlite.{module}.fold_the_log_in", watched)
+    async with aclosing(SQLiteStoreWithAccess(tmp_path / "db")) as store:
+        for _ in range(200):
+            await add(store, "s", bytes(2000))
+        assert (tmp_path / "db-wal").stat().st_size < 400_000
+        assert await store.on_connection(lambda db: db.execute("PRAGMA wal_autocheckpoint").fetchone()) == (
+            0,
+        )
+        await store.delete_session("s")
+    assert len(folds) > 12
+
+
+@pytest.mark.slow
+async def test_memory_can_be_erased_from_more_than_a_thousand_times(tmp_path):
+    class Unscrubbed(SQLiteMemoryStore):
+        async def _scrub(self):
+            pass
+
+    fields = {"namespace": "a", "origin": "person", "change_id": "c", "at": datetime.now(UTC)}
+    async with aclosing(Unscrubbed(tmp_path / "db")) as store:
+        await store.write(
+            [MemoryItem(item_id=str(n), text=f"word{n} and others", **fields) for n in range(1500)]
+        )
+        for number in range(1100):
+            await store.erase("a", [str(number)])
+        assert len(await store.search("others", ["a"], (), 1000)) == 400
 
 
 @pytest.mark.parametrize(("page_size", "vacuum"), [(512, "FULL"), (4096, "FULL"), (65536, "NONE")])

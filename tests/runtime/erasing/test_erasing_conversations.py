@@ -10,6 +10,7 @@ from iris.store import InMemoryStore
 from iris.testing import call
 from support.crashes import Killed, MortalStore
 from support.learning import LEARNING, Learner, adds_each, observes, takes_lessons
+from support.traces import holding
 
 SECRET = "zq7secret"
 MEMORY = {"memory": LEARNING["memory"]}
@@ -157,11 +158,23 @@ async def test_a_fork_with_no_run_keeps_such_an_upload_until_it_goes_too(agents)
     await ada.start(
         f"Attached file: {(path := await ada.save_upload('a.csv', b'data'))}", session_id="s", run_id="r"
     )
-    fork = await ada.fork("r")
-    await ada.delete_session("s")
-    assert (agents.workspace / path).exists()
-    await ada.delete_session(fork)
+    for session_id in ("s", await ada.fork("r"), await ada.fork("r")):
+        assert (agents.workspace / path).exists()
+        await ada.delete_session(session_id)
     assert not (agents.workspace / path).exists()
+
+
+async def test_its_files_are_found_in_another_agents_workspace_but_not_from_a_copy_of_the_store(agents):
+    agents.declare(todo={"enabled": True})
+    runner = agents.runner(model_client=Learner(call("write_todos", todos=[{"text": SECRET}])))
+    await runner.save_upload("a.txt", SECRET.encode(), session_id="s")
+    await runner.start("go", session_id="s")
+    (copy,) = await runner.back_up(agents.folder / "copy")
+    elsewhere = {"permissions": {"workspace": "other"}}
+    for path, left in ((copy, 2), (agents.database, 0)):
+        agents.declare(session={"backend": "sqlite", "path": str(path)}, **elsewhere)
+        await agents.runner().delete_session("s")
+        assert len(holding(agents.workspace, SECRET)) == left
 
 
 async def test_no_conversation_takes_along_a_file_that_is_not_its_own(agents):

@@ -1,15 +1,18 @@
 """Erasing a memory item, and all that is one person's."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from iris.exceptions import IrisConfigError, IrisConflictError, IrisNotFoundError
+from iris.exceptions import IrisConfigError, IrisConflictError, IrisNotFoundError, IrisStoreError
 from iris.harness import MaintenanceCoordinator
-from iris.store import SQLiteMemoryStore
+from iris.store import SQLiteMemoryStore, SQLiteStore
 from iris.testing import call
 from support.agents import never, until
 from support.learning import LEARNING, Learner, between
+from support.traces import holding
 
 SECRET, ADA = "zq7secret", "ada7lovelace"
 MEMORY = {"memory": LEARNING["memory"]}
@@ -104,6 +107,49 @@ async def test_all_of_one_persons_data_goes_and_nobody_elses(agents, keeper):
     assert [item.text for item in await runner.memory.list(namespace="bob")] == ["Bob's."]
     assert len(await bob.get_messages("own")) == 2 and (agents.workspace / upload).exists()
     assert (await runner.delete_owner(ADA)).session_ids == ()
+
+
+async def test_what_is_theirs_is_found_after_its_conversation_and_with_memory_off(keeper):
+    runner = keeper.runner(**MEMORY)
+    await runner.start(SECRET, owner=ADA, memory_namespace="team", session_id="s")
+    await maintain(runner)
+    await runner.delete_session("s")
+    await (runner := keeper.runner(Learner(memory_dream="No."), **MEMORY)).start(
+        "go", memory_namespace=ADA, session_id="t"
+    )
+    await maintain(runner)
+    await runner.open_chat(memory_namespace=ADA)
+    assert len((await keeper.runner().delete_owner(ADA)).memory_items) == 1
+    await maintain(runner := keeper.runner(**MEMORY))
+    assert await runner.memory.list(namespace=ADA) == []
+    await runner.delete_session("t")
+    assert keeper.holding(SECRET) == keeper.holding(ADA) == []
+
+
+async def test_a_reader_that_holds_up_the_scrubbing_holds_up_no_erasing(agents):
+    agents.declare(**MEMORY)
+    agents.push_async_callback((store := SQLiteStore(agents.database, busy_timeout_seconds=0.1)).aclose)
+    await (runner := agents.runner(model_client=Learner(), store=store)).start(
+        SECRET, owner=ADA, session_id="s"
+    )
+    await maintain(runner)
+    with closing(sqlite3.connect(agents.database, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM records").fetchall()
+        with pytest.raises(IrisStoreError, match="It is deleted"):
+            await runner.delete_owner(ADA)
+    assert not await runner.get_messages("s") and not await runner.memory.list(namespace=ADA)
+    await runner.delete_owner(ADA)
+    assert holding(agents.folder, SECRET) == []
+
+
+async def test_a_persons_notes_outlive_the_last_item_of_their_page(agents):
+    agents.declare(**MEMORY)
+    item = await (runner := agents.runner()).memory.add(SECRET)
+    page = agents.workspace / ".iris/memory/project/0001.md"
+    page.write_text(page.read_text() + "A note.\n")
+    await runner.memory.erase(item.item_id)
+    assert "A note." in page.read_text() and SECRET not in page.read_text()
 
 
 async def test_an_owner_with_the_name_of_the_shared_namespace_does_not_take_it_along(agents):

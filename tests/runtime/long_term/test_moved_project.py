@@ -64,3 +64,12 @@ async def test_a_copy_never_changes_its_original_or_learns_from_a_store_that_the
         learned = (await coordinator.run_once())[0].runs
     assert (len(revisions), learned) == ((2, ("pending",)) if has_own_store else (0, ()))
     assert (project / SKILL).read_text() == before and "New." in (project / "agent.yaml").read_text()
+
+
+async def test_a_copied_workspace_beside_the_same_store_is_another_project(agents):
+    agents.declare(**LEARNING)
+    await agents.runner(model_client=Learner()).start("The original's.")
+    shutil.copytree(agents.workspace, agents.folder / "copy")
+    agents.declare(permissions={"workspace": "copy"}, **LEARNING)
+    reports = await MaintenanceCoordinator(agents.runner(model_client=Learner())).run_once()
+    assert [report.runs for report in reports] == [(), ()]

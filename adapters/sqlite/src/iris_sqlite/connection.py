@@ -6,18 +6,20 @@ import time
 from pathlib import Path
 
 from iris_domain.errors import IrisStoreError
-from iris_sqlite import guard
+from iris_sqlite.guard import Guard
 from iris_sqlite.schema import Schema, migrate, stored_version
 
+# A log of 4 MB, the default, would dwarf most conversations.
+LOG_BYTES = 2**18
 _PRAGMAS = (
     "synchronous = FULL",
     # macOS's plain fsync doesn't reach the disk.
     "fullfsync = ON",
     # Deleted text is overwritten.
     "secure_delete = ON",
-    # A log of 4 MB, the default, would dwarf most conversations.
-    "wal_autocheckpoint = 32",
-    "journal_size_limit = 262144",
+    # See `iris_sqlite.checkpoints`.
+    "wal_autocheckpoint = 0",
+    f"journal_size_limit = {LOG_BYTES}",
 )
 # Closing one of these would copy its stale log over what others have written since.
 _abandoned: list[sqlite3.Connection] = []
@@ -25,8 +27,7 @@ _abandoned: list[sqlite3.Connection] = []
 
 class Database:
     def __init__(self, path: Path, schema: Schema, busy_seconds: float) -> None:
-        guard.enter(path)
-        db = None
+        self.guard, db = Guard.enter(path), None
         try:
             may_write = os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)
             address = path.as_uri() + ("" if may_write else _read_only_options(path))
@@ -37,11 +38,13 @@ class Database:
                 for pragma in _PRAGMAS:
                     db.execute(f"PRAGMA {pragma}")
                 migrate(db, str(path), schema)
-            guard.hold_locks(path)
+            self.guard.hold_locks(path)
         except BaseException:
-            guard.leave(path, db)
+            self.guard.leave(db)
             raise
         self._path, self._db, self._log = path, db, f"{path}-wal"
+        self.log_bytes = 0
+        """When it was last checked."""
         self._log_inode = self._current_log_inode()
 
     @property
@@ -60,13 +63,15 @@ class Database:
         is_current = self.is_current
         if not is_current:
             _abandoned.append(self._db)
-        guard.leave(self._path, self._db if is_current else None)
+        self.guard.leave(self._db if is_current else None)
 
     def _current_log_inode(self) -> int | None:
         try:
-            return os.stat(self._log).st_ino  # noqa: PTH116 - at each commit
+            status = os.stat(self._log)  # noqa: PTH116 - at each commit
         except OSError:
             return None
+        self.log_bytes = status.st_size
+        return status.st_ino
 
 
 def _read_only_options(path: Path) -> str:

@@ -22,64 +22,69 @@ _LOCKS = {"": (0x40000002, 510), "-shm": (128, 1)}
 
 
 @dataclass
-class _Guard:
+class Guard:
     """One for all connections to a file in a process, since closing its descriptors would hurt the others."""
 
+    key: tuple[int, ...]
+    """With the file's inode, since its folder may be moved and another file made in its place."""
     users: int = 0
     descriptors: dict[str, int] = field(default_factory=dict)
     raw: BinaryIO | None = None
     raw_lock: threading.Lock = field(default_factory=threading.Lock)
 
+    @classmethod
+    def enter(cls, path: Path) -> "Guard":
+        """Before the file is opened. Creates it, if need be, for its owner's eyes only."""
+        with _lock:
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
+            key = _key_of(path.stat())
+            guard = _guards.setdefault(key, cls(key))
+            guard.users += 1
+            return guard
 
-_guards: dict[tuple[int, Path], _Guard] = {}
+    def hold_locks(self, path: Path) -> None:
+        """Once SQLite has opened the log."""
+        with _lock:
+            for suffix in _LOCKS if sys.platform == "linux" else ():
+                # Not every file system has these locks. `Database.check` then still notices the harm.
+                with suppress(OSError):
+                    if suffix not in self.descriptors:
+                        self.descriptors[suffix] = os.open(f"{path}{suffix}", os.O_RDONLY)
+                    _set_lock(self.descriptors[suffix], suffix, held=True)
+
+    @contextmanager
+    def raw_file(self, path: Path) -> Iterator[BinaryIO]:
+        """The file's bytes, for one thread at a time. It stays open until the last connection has left."""
+        with self.raw_lock:
+            self.raw = self.raw or path.open("r+b", buffering=0)
+            if _key_of(os.fstat(self.raw.fileno())) != self.key:
+                raise OSError("it was replaced while it was open")
+            yield self.raw
+
+    def leave(self, db: Connection | None) -> None:
+        """Closes `db`. The last to leave lets go first, so that SQLite can fold the log in and remove it."""
+        with _lock:
+            self.users -= 1
+            left = Guard(()) if self.users else _guards.pop(self.key)
+            for suffix, descriptor in left.descriptors.items():
+                with suppress(OSError):
+                    _set_lock(descriptor, suffix, held=False)
+            if db:
+                db.close()
+            for descriptor in left.descriptors.values():
+                os.close(descriptor)
+            if left.raw:
+                left.raw.close()
+
+
+_guards: dict[tuple[int, ...], Guard] = {}
 _lock = threading.Lock()
 
 
-def enter(path: Path) -> None:
-    """Before the file is opened. Creates it, if need be, for its owner's eyes only."""
-    with _lock:
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
-        _guards.setdefault((os.getpid(), path), _Guard()).users += 1
-
-
-def hold_locks(path: Path) -> None:
-    """Once SQLite has opened the log."""
-    with _lock:
-        descriptors = _guards[os.getpid(), path].descriptors
-        for suffix in _LOCKS if sys.platform == "linux" else ():
-            # Not every file system has these locks. `Database.check` then still notices the harm.
-            with suppress(OSError):
-                if suffix not in descriptors:
-                    descriptors[suffix] = os.open(f"{path}{suffix}", os.O_RDONLY)
-                _set_lock(descriptors[suffix], suffix, held=True)
-
-
-@contextmanager
-def raw_file(path: Path) -> Iterator[BinaryIO]:
-    """The file's bytes, for one thread at a time. It stays open until the last connection has left."""
-    guard = _guards[os.getpid(), path]
-    with guard.raw_lock:
-        guard.raw = guard.raw or path.open("r+b", buffering=0)
-        yield guard.raw
-
-
-def leave(path: Path, db: Connection | None) -> None:
-    """Closes `db`. The last to leave lets go first, so that SQLite can fold the log in and remove it."""
-    key = (os.getpid(), path)
-    with _lock:
-        _guards[key].users -= 1
-        left = _Guard() if _guards[key].users else _guards.pop(key)
-        for suffix, descriptor in left.descriptors.items():
-            with suppress(OSError):
-                _set_lock(descriptor, suffix, held=False)
-        if db:
-            db.close()
-        for descriptor in left.descriptors.values():
-            os.close(descriptor)
-        if left.raw:
-            left.raw.close()
+def _key_of(status: os.stat_result) -> tuple[int, ...]:
+    return os.getpid(), status.st_dev, status.st_ino
 
 
 def _set_lock(descriptor: int, suffix: str, *, held: bool) -> None:

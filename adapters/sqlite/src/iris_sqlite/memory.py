@@ -220,8 +220,8 @@ def _erase(db: Connection, namespace: str, item_ids: Sequence[str]) -> None:
         db.execute(f"DELETE FROM {table} WHERE item_id IN (SELECT item_id FROM {erased})", values)
     db.execute(f"DELETE FROM search WHERE rowid IN (SELECT id FROM {erased})", values)
     if db.execute(f"DELETE FROM {erased}", values).rowcount:
-        # FTS5 keeps the words of a deleted row until its segments are merged.
-        db.execute("INSERT INTO search (search) VALUES ('optimize')")
+        # FTS5 keeps a deleted row's words. `optimize` would drop them too, but a thousand break its index.
+        db.execute("INSERT INTO search (search) VALUES ('rebuild')")
     db.execute("UPDATE namespaces SET overview = NULL WHERE name = :namespace", values)
     db.execute(
         "DELETE FROM namespaces WHERE name = :namespace "

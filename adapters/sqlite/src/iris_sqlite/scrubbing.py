@@ -10,7 +10,7 @@ from pathlib import Path
 
 from iris_disk.sqlite_gaps import Gaps
 from iris_domain.errors import IrisStoreError
-from iris_sqlite import guard
+from iris_sqlite.checkpoints import fold_the_log_in
 from iris_sqlite.connection import Database
 from iris_sqlite.schema import Schema
 
@@ -25,9 +25,9 @@ def scrub(path: Path, schema: Schema, busy_seconds: float, turn: AbstractContext
     with (
         closing(Database(path, schema, busy_seconds)) as writing,
         closing(Database(path, schema, busy_seconds)) as reading,
-        guard.raw_file(path) as file,
+        writing.guard.raw_file(path) as file,
     ):
-        reading.check().execute(f"PRAGMA busy_timeout = {_PATIENCE_SECONDS * 1000:.0f}")
+        writing.check().execute("PRAGMA journal_size_limit = 0")
         scrubber = _Scrubber(path, Gaps(file), reading.check(), writing.check(), turn)
         # A long reader makes either fail, and the first finds that out at no cost.
         _keep_trying(lambda: scrubber.empty_the_log() and scrubber.clear_gaps(), path, busy_seconds)
@@ -44,8 +44,15 @@ class _Scrubber:
     turn: AbstractContextManager[object]
 
     def empty_the_log(self) -> bool:
+        """The first commit after a whole checkpoint begins the log again, with a new salt, and cuts it."""
         with self.turn:
-            return not self.reader.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            with self.writer:
+                self.writer.execute("BEGIN IMMEDIATE")
+                if not self._fold_the_log_in():
+                    return False
+                salts = {salt for _, salt in self._frames()}
+            self._commit_nothing_new()
+            return salts.isdisjoint(salt for _, salt in self._frames())
 
     def clear_gaps(self) -> bool:
         with self.reader:
@@ -66,7 +73,7 @@ class _Scrubber:
     def _clear(self, pages: list[int]) -> bool:
         with self.turn, self.writer:
             self.writer.execute("BEGIN IMMEDIATE")
-            changed = set(_pages_in_log(self.path, self.gaps.page_size))
+            changed = {page for page, _ in self._frames()}
             self.reader.rollback()
             # With the whole log in the file, and no other writer, nobody has anything to write to the file.
             if not self._fold_the_log_in():
@@ -74,26 +81,29 @@ class _Scrubber:
             self.gaps.clear([*pages, *changed])
             self._keep_the_log()
             # Any commit makes the other connections drop their caches, which hold the pages as they were.
-            (version,) = self.writer.execute("PRAGMA user_version").fetchone()
-            self.writer.execute(f"PRAGMA user_version = {version}")
+            self._commit_nothing_new()
         return True
+
+    def _commit_nothing_new(self) -> None:
+        # The id never changes, where the version may have since it was read.
+        (mark,) = self.writer.execute("PRAGMA application_id").fetchone()
+        self.writer.execute(f"PRAGMA application_id = {mark}")
 
     def _fold_the_log_in(self) -> bool:
         give_up_at = time.monotonic() + _PATIENCE_SECONDS
-        while True:
-            is_busy, frames, done = self.reader.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
-            if not is_busy and frames == done >= 0:
-                return True
+        while not fold_the_log_in(self.reader):
             if time.monotonic() > give_up_at:
                 return False
             time.sleep(0.001)
+        return True
 
-
-def _pages_in_log(path: Path, page_size: int) -> Iterator[int]:
-    with Path(f"{path}-wal").open("rb", buffering=0) as log:
-        for offset in range(_LOG_HEADER_BYTES, log.seek(0, 2), _FRAME_HEADER_BYTES + page_size):
-            log.seek(offset)
-            yield int.from_bytes(log.read(4))
+    def _frames(self) -> Iterator[tuple[int, bytes]]:
+        """The page and the salt of each in the log's file, whether it still counts or not."""
+        with Path(f"{self.path}-wal").open("rb", buffering=0) as log:
+            for offset in range(_LOG_HEADER_BYTES, log.seek(0, 2), _FRAME_HEADER_BYTES + self.gaps.page_size):
+                log.seek(offset)
+                header = log.read(_FRAME_HEADER_BYTES)
+                yield int.from_bytes(header[:4]), header[8:16]
 
 
 def _keep_trying(attempt: Callable[[], bool], path: Path, busy_seconds: float) -> None:

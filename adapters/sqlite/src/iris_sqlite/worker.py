@@ -13,13 +13,15 @@ from typing import Any, Protocol, TypeVar
 
 from iris_disk.claiming import claim_database
 from iris_domain.errors import IrisConflictError, IrisError, IrisStoreError
-from iris_sqlite.connection import Database, connect_to_nothing, store_error
+from iris_sqlite.checkpoints import fold_the_log_in
+from iris_sqlite.connection import LOG_BYTES, Database, connect_to_nothing, store_error
 from iris_sqlite.schema import Schema, stored_version
 
 T = TypeVar("T")
 Operation = Callable[[sqlite3.Connection], T]
 
 _MAX_BATCH = 256
+_COMMITS_IN_THE_LOG = 16
 _workers: dict[tuple[int, Path, Schema, float], "Worker"] = {}
 _lock = threading.Lock()
 
@@ -46,6 +48,8 @@ class Worker:
         self._path, self._schema, self._busy_seconds = path, schema, busy_seconds
         self._key, self._users = (os.getpid(), path, schema, busy_seconds), 0
         self._db: Database | None = None
+        self._for_checkpoints: Database | None = None
+        self._commits = 0
         self._has_new_user = self._is_claimed = False
         self.turn = threading.Lock()
         """Held while it writes."""
@@ -106,8 +110,8 @@ class Worker:
             for job in batch:
                 if not job.writes:
                     self._guarded(self._read, [job])
-            if batch[-1].closes and self._db:
-                self._db.close()
+            for opened in filter(None, (self._for_checkpoints, self._db)) if batch[-1].closes else ():
+                opened.close()
             _deliver(batch)
             if batch[-1].closes:
                 return
@@ -128,12 +132,28 @@ class Worker:
             claim_database(self._path)
             self._is_claimed = True
         with self._connection() as db:
+            self._keep_the_log_short(db)
             db.execute("BEGIN IMMEDIATE")
             for job in jobs:
                 try:
                     job.value = job.operation and job.operation(db)
                 except IrisConflictError as error:
                     job.error = error
+
+    def _keep_the_log_short(self, db: sqlite3.Connection) -> None:
+        assert self._db is not None
+        self._commits += 1
+        if self._commits >= _COMMITS_IN_THE_LOG or self._db.log_bytes > LOG_BYTES:
+            self._commits = 0
+            self._for_checkpoints = self._for_checkpoints or Database(
+                self._path, self._schema, self._busy_seconds
+            )
+            db.execute("BEGIN IMMEDIATE")
+            # As with SQLite's own, one that fails, as on a full disk, only leaves the log longer.
+            with suppress(sqlite3.Error):
+                fold_the_log_in(self._for_checkpoints.check())
+            # Only a new transaction can begin the log again.
+            db.rollback()
 
     def _read(self, jobs: list[_Job]) -> None:
         (job,) = jobs

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime, Field
 
 from iris_domain.config.features import MemoryConfig
 from iris_domain.config.fields import NOT_BLANK
-from iris_domain.values import Frozen
+from iris_domain.values import Frozen, digest_of
 
 ItemText = Annotated[str, Field(max_length=2000), NOT_BLANK]
 Category = Annotated[str, Field(max_length=40), NOT_BLANK]
@@ -25,6 +25,12 @@ class Citation(Frozen):
     run_id: str
     ref: str | None = None
     """The message, as `context_read` names it. `None` for the run's own call of a memory tool."""
+    owner_digest: str | None = None
+    """Tells whose it is, to an erasure that comes after the conversation has gone."""
+
+
+def owner_digest(owner: str | None) -> str | None:
+    return owner and digest_of(owner.encode())[:24]
 
 
 class MemoryItem(Frozen):

@@ -129,7 +129,8 @@ class Agent(Parts):
     features: tuple[Feature, ...]
     every_feature: Callable[[], Sequence[type[Feature]]]
     """With those that are off."""
-    uploads: Callable[[], Uploads]
+    uploads: Callable[[Path], Uploads]
+    """Those of a workspace."""
     context: ContextAssembler
     output: OutputRule | None
     context_source: ContextSource | None

@@ -20,7 +20,6 @@ from iris_domain.state_files import PLACES_FILE, STATE_FOLDER
 class Origin:
     documents: Documents
     workspace: Path
-    config_path: Path | None
     store: StorageInfo
 
     @cached_property
@@ -45,9 +44,18 @@ class Origin:
 
     def _shares_its_store_with(self, original: Path) -> bool:
         """Such a copy is another project."""
-        folders = [self.workspace, *([self.config_path.parent] if self.config_path else [])]
-        path = Path("/" if self.store.is_shared else self.store.path or "/")
-        return not any(map(path.is_relative_to, folders)) and self.documents.exists(_file(original))
+        if not self.documents.exists(_file(original)):
+            return False
+        if self.store.is_shared or not (path := self.store.path):
+            return True
+        # A store that was copied along has its own original, at the same place beside that folder.
+        ours, theirs = (self.workspace, *self.workspace.parents), (original, *original.parents)
+        for folder, counterpart in zip(ours, theirs, strict=False):
+            if Path(path).is_relative_to(folder):
+                return folder == counterpart or not self.documents.exists(
+                    counterpart / Path(path).relative_to(folder)
+                )
+        return True
 
     def _noted(self) -> SourceDocument | None:
         path = _file(self.workspace)

@@ -30,6 +30,7 @@ UPGRADES: dict[str, tuple[Upgrade, ...]] = dict.fromkeys(
         *("run.queued", "run.started", "history.copied", "interaction.requested", "interaction.resolved"),
         *("model.replied", "model.failed", "tool.finished", "subagent.returned", "cycle.finished"),
         *("context.trimmed", "context.compacted", "compaction.failed", "activation.started"),
+        *("material.observed", "change.proposed"),
     ),
     (_fields_added,),
 )

@@ -11,7 +11,7 @@ from iris_domain.journal.maintenance import (
     MaterialObserved,
     OperationFailed,
 )
-from iris_domain.memory import Citation
+from iris_domain.memory import Citation, MemoryItem
 
 Redactable = MaterialObserved | ChangeProposed | ChangeSettled | OperationFailed
 
@@ -21,9 +21,15 @@ class Erased:
     sessions: Set[str] = frozenset()
     runs: Set[str] = frozenset()
     items: Set[str] = frozenset()
+    namespaces: Set[str] = frozenset()
 
     def is_cited(self, citations: Sequence[Citation]) -> bool:
         return any(one.session_id in self.sessions or one.run_id in self.runs for one in citations)
+
+    def covers(self, item: MemoryItem) -> bool:
+        return (
+            item.item_id in self.items or item.namespace in self.namespaces or self.is_cited(item.citations)
+        )
 
 
 class Redaction:
@@ -65,11 +71,7 @@ class Redaction:
             self.published += (one.revision_id for one in revisions)
             # Or the other runs would count as learned from, with nothing to show for it.
             material = material if settled else ()
-        items = tuple(
-            item
-            for item in event.items
-            if not (item.item_id in erased.items or erased.is_cited(item.citations))
-        )
+        items = tuple(item for item in event.items if not erased.covers(item))
         return event.model_copy(update={"material": material, "revisions": revisions, "items": items})
 
     def _kept(self, material: Sequence[Material]) -> tuple[Material, ...]:
@@ -82,12 +84,20 @@ class Redaction:
 def _observations(events: Sequence[Event], erased: Erased) -> Iterator[str]:
     """Those that cite an erased conversation, and those that an erased item was made from."""
     seen = {
-        one.observation_id: one.citations
+        one.observation_id: one
         for event in events
         if isinstance(event, MaterialObserved)
         for one in event.observations
     }
-    yield from (key for key, citations in seen.items() if erased.is_cited(citations))
+    yield from (
+        key
+        for key, one in seen.items()
+        if erased.is_cited(one.citations) or one.namespace in erased.namespaces
+    )
     for proposal in (event for event in events if isinstance(event, ChangeProposed)):
         for item in (item for item in proposal.items if item.item_id in erased.items):
-            yield from (key for key in proposal.observation_ids if {*seen.get(key, ())} <= {*item.citations})
+            yield from (
+                key
+                for key in proposal.observation_ids
+                if key in seen and {*seen[key].citations} <= {*item.citations}
+            )

@@ -1,18 +1,27 @@
 """Deleting conversations, with their subagents', their uploads and all that features keep of them."""
 
 import asyncio
-from collections.abc import Iterator, Sequence, Set
-from dataclasses import dataclass, field
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from iris_domain.errors import IrisConflictError, IrisNotFoundError, IrisRunStateError
 from iris_domain.journal.codec import decode
-from iris_domain.journal.events import CancelRequested, ForkCreated, SubagentStarted, kind_of
+from iris_domain.journal.events import (
+    CancelRequested,
+    ForkCreated,
+    StoredConfiguration,
+    SubagentStarted,
+    kind_of,
+)
 from iris_domain.journal.redaction import Erased
 from iris_domain.ports.store import RunQuery, RunRow
 from iris_domain.runs import Deletion, Run, RunPhase, SessionDeletion
 from iris_runtime.agent import Agent
 from iris_runtime.erasing import stores
-from iris_runtime.erasing.attachments import attached_uploads, erase_unless_shared
+from iris_runtime.erasing.attachments import LooseUploads, attached_uploads
 from iris_runtime.erasing.maintenance import journal_versions, redact_journals
 from iris_runtime.journal.opening import is_half_copied
 from iris_runtime.journal.reader import read_records, read_rows
@@ -35,6 +44,7 @@ class Doomed:
     rows: list[RunRow] = field(default_factory=list)
     forks: list[str] = field(default_factory=list)
     attached: dict[str, str | None] = field(default_factory=dict)
+    configurations: set[str] = field(default_factory=set)
     children: list["Doomed"] = field(default_factory=list)
 
     @property
@@ -86,7 +96,10 @@ async def survey(agent: Agent, session_id: str) -> Doomed:
     # Few kinds are decoded, so that a damaged conversation can be deleted too.
     async for doomed.version, record in read_records(agent.store, session_id):
         doomed.attached.update(attached_uploads(record))
-        if record.kind in (kind_of(ForkCreated), kind_of(SubagentStarted)):
+        if record.kind == kind_of(StoredConfiguration):
+            with suppress(ValueError, KeyError, TypeError):
+                doomed.configurations.add(json.loads(record.data)["blob"])
+        elif record.kind in (kind_of(ForkCreated), kind_of(SubagentStarted)):
             note = decode(record, session_id, doomed.version)
             if isinstance(note, SubagentStarted):
                 listed = agent.delegations.children.get(note.selector)
@@ -102,14 +115,15 @@ async def erase(agent: Agent, doomed: Sequence[Doomed], *, if_unchanged: bool = 
     members = [member for one in doomed for member in one.family()]
     erased = Erased({one.session_id for one in members}, {row.run_id for one in members for row in one.rows})
     versions, revisions = await journal_versions(agent.store), await redact_journals(agent, erased)
-    gone, items = list[Doomed](), list[str]()
+    gone, items, loose = list[Doomed](), list[str](), LooseUploads(agent, erased.sessions)
     for one in doomed:
         if if_unchanged and one.version != await agent.store.get_version(one.session_id):
             continue
         await _stop_runs(one)
-        await _erase_attached(one, erased.sessions)
+        for path, owner in one.attached.items():
+            await loose.erase_unless_shared(path, one.rows[0].owner if one.rows else owner)
         for member in one.family():
-            items += await _erase_beside_the_store(member.agent, member.session_id)
+            items += await _erase_beside_the_store(member)
             version = member.version if if_unchanged else None
             await stores.remove_session(agent.store, member.session_id, version)
             member.agent.recent.take(member.session_id)
@@ -154,19 +168,23 @@ async def _stop_runs(doomed: Doomed) -> None:
             await cancel_run(doomed.agent, run_id, request, Host(lambda _: None))
 
 
-async def _erase_attached(doomed: Doomed, leaving: Set[str]) -> None:
-    paths = dict(doomed.attached)
-    # A search doesn't find a fork that has had no run.
-    for fork in {*doomed.forks} - leaving if paths else ():
-        for path in (await survey(doomed.agent, fork)).attached:
-            paths.pop(path, None)
-    for path, owner in paths.items():
-        await erase_unless_shared(doomed.agent, path, doomed.rows[0].owner if doomed.rows else owner, leaving)
-
-
-async def _erase_beside_the_store(agent: Agent, session_id: str) -> list[str]:
+async def _erase_beside_the_store(doomed: Doomed) -> list[str]:
+    agent, session_id = doomed.agent, doomed.session_id
     items = [item for feature in agent.features for item in await feature.erase(session_id)]
-    for kind in agent.every_feature():
-        await kind.erase_files(agent, session_id)
-    await asyncio.to_thread(agent.uploads().erase_session, session_id)
+    for workspace in {agent.workspace, *await _workspaces(doomed)}:
+        # With no such conversation, a checklist of that name is another store's.
+        for kind in agent.every_feature() if doomed.version else ():
+            await kind.erase_files(replace(agent, workspace=workspace), session_id)
+        await asyncio.to_thread(agent.uploads(workspace).erase_session, session_id)
     return items
+
+
+async def _workspaces(doomed: Doomed) -> list[Path]:
+    """Those that it ran in, perhaps with another agent. None if this store is only a copy of its own."""
+    store, found = doomed.agent.store, []
+    for digest in doomed.configurations:
+        with suppress(ValueError, KeyError, TypeError):
+            fields = json.loads(await store.get_blob(digest) or b"")
+            if fields["storage"]["source_id"] == store.info.source_id:
+                found.append(Path(fields["workspace"]))
+    return found

@@ -1,12 +1,15 @@
 """Taking what has been erased out of the journals of maintenance, whichever agent wrote them."""
 
+from collections.abc import Iterator, Mapping, Set
+
+from iris_domain.errors import IrisStoreError
 from iris_domain.journal.codec import decode, encode
-from iris_domain.journal.events import kind_of
+from iris_domain.journal.events import Event, kind_of
 from iris_domain.journal.maintenance import JOURNAL_PREFIXES
 from iris_domain.journal.redaction import Erased, Redactable, Redaction
-from iris_domain.ports.store import Store
+from iris_domain.ports.store import Record, Store
 from iris_runtime.agent import Agent
-from iris_runtime.erasing.stores import SPARES_PREFIX, finish, finish_rewrite, replace_records
+from iris_runtime.erasing.stores import SPARES_PREFIX, finish_rewrite, replace_records
 from iris_runtime.journal.reader import read_records, read_session_ids
 
 _KINDS = set(map(kind_of, Redactable.__args__))
@@ -28,7 +31,7 @@ async def redact_journals(agent: Agent, erased: Erased) -> list[str]:
         while True:
             await finish_rewrite(agent, journal)
             records = {at: one async for at, one in read_records(agent.store, journal) if one.kind in _KINDS}
-            redaction = Redaction([decode(one, journal, at) for at, one in records.items()], erased)
+            redaction = Redaction(list(_decoded(journal, records, erased)), erased)
             published += redaction.published
             changed = {new.sequence: (records[new.sequence], encode(new)) for new in redaction.changed}
             if not changed or await replace_records(agent, journal, changed):
@@ -36,6 +39,18 @@ async def redact_journals(agent: Agent, erased: Erased) -> list[str]:
     return list(dict.fromkeys(published))
 
 
-async def redact_items(agent: Agent, item_ids: set[str]) -> None:
-    await redact_journals(agent, Erased(items=item_ids))
-    await finish(agent.store)
+async def redact_memory(agent: Agent, item_ids: Set[str], namespaces: Set[str]) -> None:
+    if item_ids or namespaces:
+        await redact_journals(agent, Erased(items=item_ids, namespaces=namespaces))
+
+
+def _decoded(journal: str, records: Mapping[int, Record], erased: Erased) -> Iterator[Event]:
+    for sequence, record in records.items():
+        try:
+            yield decode(record, journal, sequence)
+        except IrisStoreError:
+            # One that can't be read stands in the way of only the erasures that it names.
+            if any(
+                name.encode() in record.data for name in (*erased.runs, *erased.items, *erased.namespaces)
+            ):
+                raise

@@ -1,6 +1,6 @@
 """How a feature takes part in an agent. The loop knows features only through this."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence, Set
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,8 +29,8 @@ from iris_runtime.tools.deciding import TimedDecider
 from iris_threads import call_user_code
 
 Resolve = Callable[[str], Path]
-RedactItems = Callable[[set[str]], Awaitable[None]]
-"""Takes these memory items out of the journals of maintenance."""
+Redact = Callable[[Set[str], Set[str]], Awaitable[object]]
+"""Takes these memory items, and these whole namespaces, out of the journals of maintenance."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Parts:
 
     @cached_property
     def origin(self) -> Origin:
-        return Origin(self.state_files, self.workspace, self.config.source.path, self.store.info)
+        return Origin(self.state_files, self.workspace, self.store.info)
 
     async def note_origin(self) -> None:
         """Before anything is kept that must outlive a move of the folder."""
@@ -140,8 +140,9 @@ class Feature:
     async def erase_files(parts: Parts, session_id: str) -> None:
         """Asked even if the feature is off, since it may have been on."""
 
-    async def erase_owner(self, owner: str, session_ids: Sequence[str], redact: RedactItems) -> Sequence[str]:
-        """Remove what is that person's, and would outlive their conversations. Returns the memory items."""
+    @staticmethod
+    async def erase_owner(parts: Parts, owner: str, redact: Redact) -> Sequence[str]:
+        """Remove what would outlive their conversations, even if it is off. Returns the memory items."""
         return ()
 
     async def aclose(self) -> None:

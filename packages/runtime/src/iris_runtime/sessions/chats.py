@@ -1,10 +1,10 @@
 """Which conversation a chat goes on with. Agents that share a store share one journal of their chats."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from secrets import token_hex
 
 from iris_domain.journal.events import ChatOpened
-from iris_domain.ports.store import RunQuery, RunRow
+from iris_domain.ports.store import RunQuery, RunRow, Store
 from iris_domain.runs import RESERVED_PREFIX, Run, SessionSummary
 from iris_runtime.agent import Agent
 from iris_runtime.journal.reader import read_events, read_rows
@@ -42,6 +42,13 @@ async def list_chats(agent: Agent, namespace: str | None, query: RunQuery) -> li
     return await list_sessions(
         agent.store, query, lambda run: (run.scope, run.memory_namespace, run.owner) == ours
     )
+
+
+async def forget_chats_of(store: Store, owner: str, session_ids: Set[str]) -> None:
+    """The whole journal goes if it names them. Without it, each chat is found by its runs."""
+    opened = [event async for event in read_events(store, CHATS) if isinstance(event, ChatOpened)]
+    if any(event.memory_namespace == owner or event.chat_session_id in session_ids for event in opened):
+        await store.delete_session(CHATS)
 
 
 async def _latest(agent: Agent, opened: Sequence[str], namespace: str | None) -> str | None:

@@ -116,7 +116,7 @@ def assemble(container: Container) -> Assembly:
             lambda schema: _system(container, plain, [prompts.render("output_format", schema=schema)]),
         ),
         every_feature=every_feature,
-        uploads=lambda: resolve_name("iris_disk.uploads:UploadFiles")(container.paths().workspace),
+        uploads=lambda workspace: resolve_name("iris_disk.uploads:UploadFiles")(workspace),
         deps_factory=deps_factory,
         output=output,
         context_source=container.context_source(),

@@ -300,7 +300,8 @@ class RunnerCalls(RunReader):
     ) -> str:
         """Keep a file for the agent's tools, until that conversation is deleted. Returns its path."""
         check_request("", session_id=session_id, owner=owner)
-        return await asyncio.to_thread(self._agent.uploads().save, name, data, owner, session_id)
+        uploads = self._agent.uploads(self._agent.workspace)
+        return await asyncio.to_thread(uploads.save, name, data, owner, session_id)
 
     async def prepare_image(self, data: bytes) -> ImageBlock:
         """Checked and scaled as a run's input would be, so that a bad one can be refused sooner."""

@@ -9,7 +9,7 @@ from iris_domain.journal.base import MessageEvent
 from iris_domain.journal.events import ModelFailed, ModelReplied, RunStarted
 from iris_domain.journal.maintenance import Material
 from iris_domain.journal.window import reference
-from iris_domain.memory import Citation
+from iris_domain.memory import Citation, owner_digest
 from iris_domain.messages import AssistantMessage, Message, ToolMessage
 from iris_domain.ports.store import RunQuery, RunRow
 from iris_domain.runs import Run, RunPhase
@@ -133,7 +133,7 @@ async def _passages(cycle: Cycle, row: RunRow) -> list[Passage]:
     calls = {
         c.call_id: c.arguments for e in said if isinstance(e, ModelReplied) for c in e.message.tool_calls
     }
-    passages: list[Passage] = []
+    passages, owner = list[Passage](), owner_digest(row.owner)
     for offset, event in enumerate(said):
         message = event.message
         if isinstance(event, RunStarted) and event.goal_id:
@@ -142,7 +142,9 @@ async def _passages(cycle: Cycle, row: RunRow) -> list[Passage]:
             passages.append(Passage("task", at_most(event.task, _RESULT_TOKENS), None))
         elif not event.is_iris_speaking and not _is_an_echo(message, calls, skills_root):
             ref = None if first is None else reference(first + offset)
-            passages += _split(message, Citation(session_id=row.session_id, run_id=row.run_id, ref=ref))
+            passages += _split(
+                message, Citation(session_id=row.session_id, run_id=row.run_id, ref=ref, owner_digest=owner)
+            )
     return passages
 
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from iris_domain.config.agent import AgentConfig
 from iris_domain.documents import SourceDocument
-from iris_domain.errors import ConfigProblem
+from iris_domain.errors import ConfigProblem, IrisConfigError
 from iris_domain.journal.events import OverviewEntered
 from iris_domain.memory import MemoryItem, readable_namespaces
 from iris_domain.state_files import database_files
 from iris_runtime.context.tokens import estimate_text, fitting_chars
-from iris_runtime.features.base import Boundaries, Feature, Parts, RedactItems, Resolve
+from iris_runtime.features.base import Boundaries, Feature, Parts, Redact, Resolve
 from iris_runtime.features.memory.erasing import erase_owner
 from iris_runtime.features.memory.markdown_copy import MarkdownCopy
 from iris_runtime.features.memory.service import MemoryService
@@ -17,6 +17,7 @@ from iris_runtime.features.memory.tools import item_line, memory_tools
 from iris_runtime.features.memory.transfer import MemoryCopy
 from iris_runtime.journal.run_journal import Journal
 from iris_runtime.provenance.recording import stage_adoption
+from iris_runtime.tools.deciding import TimedDecider
 
 __all__ = ["MemoryCopy", "MemoryFeature", "MemoryService", "fitting_items", "item_line", "window_tokens"]
 
@@ -37,14 +38,18 @@ def fitting_items(items: Iterable[MemoryItem], tokens: int) -> list[MemoryItem]:
     return kept
 
 
+def _service(parts: Parts, decider: TimedDecider | None) -> MemoryService:
+    config, store = parts.config.memory, parts.memory_store()
+    copy = MarkdownCopy(store, parts.memory_pages, parts.resolve(config.root))
+    return MemoryService(config, store, copy, parts.clock, parts.cleaner, decider)
+
+
 class MemoryFeature(Feature):
     name, if_off = "memory", "This agent has no memory. Set memory.enabled: true."
 
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
-        config, store = parts.config.memory, parts.memory_store()
-        copy = MarkdownCopy(store, parts.memory_pages, parts.resolve(config.root))
-        self.service = MemoryService(config, store, copy, parts.clock, parts.cleaner, parts.recall_decider())
+        self.service = _service(parts, parts.recall_decider())
         self.tools = memory_tools(self.service, parts.config.tools.builtin_of("memory"))
 
     @staticmethod
@@ -86,8 +91,15 @@ class MemoryFeature(Feature):
     async def erase(self, session_id: str) -> Sequence[str]:
         return await self.service.store.citing(session_id)
 
-    async def erase_owner(self, owner: str, session_ids: Sequence[str], redact: RedactItems) -> Sequence[str]:
-        return await erase_owner(self.service, owner, session_ids, redact)
+    @staticmethod
+    async def erase_owner(parts: Parts, owner: str, redact: Redact) -> Sequence[str]:
+        try:
+            return await erase_owner(_service(parts, None), owner, redact)
+        except IrisConfigError:
+            # An agent with no memory need not have a store for one.
+            if parts.config.memory.enabled:
+                raise
+            return ()
 
     async def _text(self, namespace: str, tokens: int) -> str:
         store, most = self.service.store, tokens // _LINE_TOKENS + 1

@@ -16,7 +16,8 @@ from iris_domain.runs import Identifier
 from iris_domain.values import Frozen
 from iris_runtime.agent import Agent
 from iris_runtime.arguments import check_count, checked
-from iris_runtime.erasing.maintenance import redact_items
+from iris_runtime.erasing.maintenance import redact_memory
+from iris_runtime.erasing.stores import finish
 from iris_runtime.features.memory import MemoryFeature
 from iris_runtime.features.memory.erasing import erase_item
 from iris_runtime.ids import new_id
@@ -59,7 +60,10 @@ class Memory:
 
     async def erase(self, item_id: str) -> None:
         """For good, forgotten or not: with its history, its copies and its namespace's overview."""
-        await erase_item(self._memory, item_id, partial(redact_items, self._agent))
+        try:
+            await erase_item(self._memory, item_id, partial(redact_memory, self._agent))
+        finally:
+            await finish(self._agent.store)
 
     async def history(self, item_id: str) -> Sequence[MemoryItem]:
         """Each revision, the current one last."""

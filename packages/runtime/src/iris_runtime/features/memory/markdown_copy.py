@@ -44,17 +44,24 @@ class MarkdownCopy:
     async def erase(self, namespace: str, item_ids: Collection[str]) -> None:
         """Take their lines out of each page, also of those that were set aside, and remove the overview."""
         is_gone = namespace not in await self.store.list_namespaces()
-        for path in await call_user_code(self.documents.list, self.root / file_name_for(namespace)):
-            if not COPY_PAGE.fullmatch(path.name):
-                continue
-            if is_gone or path.name.startswith("overview"):
-                await call_user_code(self.documents.delete, path)
-            else:
-                await call_user_code(self._take_out, path, set(item_ids))
+        for path in await self._pages(namespace):
+            await call_user_code(self._take_out, path, set(item_ids), is_gone)
 
-    def _take_out(self, path: Path, item_ids: set[str]) -> None:
+    async def remove(self, namespace: str) -> None:
+        """With what a person has written in it."""
+        for path in await self._pages(namespace):
+            await call_user_code(self.documents.delete, path)
+
+    async def _pages(self, namespace: str) -> list[Path]:
+        paths = await call_user_code(self.documents.list, self.root / file_name_for(namespace))
+        return [path for path in paths if COPY_PAGE.fullmatch(path.name)]
+
+    def _take_out(self, path: Path, item_ids: set[str], is_gone: bool) -> None:
         while before := self._read(path):
             text = before.require_text()
+            if path.name.startswith("overview") or (is_gone and _is_unedited(text)):
+                self.documents.delete(path)
+                return
             kept = "".join(
                 line for line in text.splitlines(keepends=True) if item_ids.isdisjoint(line.split("`"))
             )

@@ -14,6 +14,7 @@ from iris_domain.memory import (
     ItemText,
     MemoryItem,
     MemoryOrigin,
+    owner_digest,
     readable_namespaces,
 )
 from iris_domain.ports.tools import Arguments, ToolSource
@@ -118,7 +119,9 @@ class _ChangeTool(BuiltinSource[_Change]):
         )
 
     async def run(self, given: _Change, context: ToolContext) -> ToolResult:
-        citation = Citation(session_id=context.session_id, run_id=context.run_id)
+        citation = Citation(
+            session_id=context.session_id, run_id=context.run_id, owner_digest=owner_digest(context.owner)
+        )
         fields = given.model_dump(exclude={"item_id"}) | {
             "origin": MemoryOrigin.AGENT,
             "citations": (citation,),
