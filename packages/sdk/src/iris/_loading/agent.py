@@ -17,7 +17,7 @@ from iris._loading.problems import MAX_PROBLEMS, explain_errors
 from iris._loading.python_objects import installed_adapters
 from iris._loading.substitution import Substitution, only_names_a_variable
 from iris._loading.validation import validated
-from iris._loading.yaml_file import YamlFile, dotted
+from iris._loading.yaml_reader import YamlFile, dotted
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.fields import Loading
 from iris_domain.config.origins import leaves

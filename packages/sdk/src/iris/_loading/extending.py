@@ -8,7 +8,7 @@ from typing import Any
 from iris._loading.captures import Captures
 from iris._loading.paths import absolute
 from iris._loading.substitution import Substitution
-from iris._loading.yaml_file import KeyPath, YamlFile, dotted
+from iris._loading.yaml_reader import KeyPath, YamlFile, dotted, read_yaml
 from iris_domain.config.source import KeyLines
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisConfigError
@@ -29,8 +29,6 @@ _PATHS = (
 
 def read_layers(document: SourceDocument, captures: Captures, substitution: Substitution) -> list[YamlFile]:
     """The document, and then each that it extends."""
-    from iris._loading.yaml_reader import read_yaml
-
     layers, seen = [read_yaml(document)], [Path(document.original_path)]
     while isinstance((layer := layers[-1]).data, dict) and (named := layer.data.pop(KEY, None)) is not None:
         if not isinstance(named, str) or not named.strip() or "\0" in named:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from iris._loading.problems import MAX_PROBLEMS
+from iris._loading.yaml_reader import read_yaml
 from iris_domain.cleaning import Cleaner
 from iris_domain.config.features import SkillsConfig
 from iris_domain.config.source import KeyLines
@@ -82,8 +83,6 @@ def _split(document: SourceDocument) -> tuple[str, str]:
 
 
 def _fields(document: SourceDocument, front_matter: str) -> dict[str, str]:
-    from iris._loading.yaml_reader import read_yaml
-
     try:
         file = read_yaml(document.model_copy(update={"text": front_matter}))
     except IrisConfigError:

@@ -5,7 +5,7 @@ import re
 from functools import cached_property
 from typing import Any
 
-from iris._loading.yaml_file import KeyPath, YamlFile, dotted, unquoted_value
+from iris._loading.yaml_reader import KeyPath, YamlFile, dotted, unquoted_value
 from iris._process.credential_signs import is_credential_variable, is_secret_setting
 from iris._process.settings import current_settings
 from iris._process.variables import Variables

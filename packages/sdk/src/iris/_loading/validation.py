@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from iris._loading.problems import explain_errors, key_path
 from iris._loading.python_objects import installed_adapters
-from iris._loading.yaml_file import KeyPath, YamlFile
+from iris._loading.yaml_reader import KeyPath, YamlFile, read_yaml
 from iris_domain.config.fields import Loading
 from iris_domain.config.source import KeyLines
 from iris_domain.documents import SourceDocument
@@ -21,8 +21,6 @@ def parse_document(
     document: SourceDocument, model: type[Model], *, is_prose: bool = False
 ) -> tuple[Model, KeyLines]:
     """With `is_prose`, a number that would print differently, such as `3.10`, stays text everywhere."""
-    from iris._loading.yaml_reader import read_yaml
-
     file = read_yaml(document)
     if is_prose:
         _restore_text(

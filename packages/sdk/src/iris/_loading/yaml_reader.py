@@ -12,20 +12,19 @@ from typing import Any
 import yaml
 
 from iris._loading.problems import MAX_PROBLEMS
-from iris._loading.yaml_file import (
-    MAX_DEPTH,
-    MAX_KEY_CHARS,
-    MAX_NODES,
-    KeyPath,
-    YamlFile,
-    dotted,
-    unquoted_value,
-)
 from iris_domain.config.source import KeyLines, Span
 from iris_domain.documents import MAX_EXPANDED_CHARS, SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError
 
+MAX_DEPTH = 64
+MAX_NODES = 100_000
+MAX_KEY_CHARS = 1024
+"""With the keys above it. Each value under a key is recorded with all of that."""
+
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
+_FLOAT = re.compile(r"[-+]?(?:[0-9]{1,100}\.[0-9]*|\.[0-9]+|[0-9]{1,100}(?=[eE]))(?:[eE][-+]?[0-9]{1,2})?")
 _TIGHT_COLON = re.compile(r" *\w+:[^\s/\\]")
 _LINE_BREAK = re.compile("\r\n|[\r\n\x85\u2028\u2029]")
 # A real comment has a space after its #, and stands apart or follows a whole sentence.
@@ -33,6 +32,19 @@ _HASH_IN_PROSE = re.compile(r"[ \t]+#[^\s#]|(?<![.!?:。！？]) #+ +\S")
 _STANDARD_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
+
+KeyPath = tuple[str | int, ...]
+
+
+@dataclass
+class YamlFile:
+    data: Any
+    keys: KeyLines
+    typed: dict[KeyPath, str]
+    """How each number and boolean was typed, for the fields that want text."""
+    problems: list[ConfigProblem]
+    """Repeated keys. They are reported with whatever else is wrong."""
+    unquoted: set[KeyPath]
 
 
 @dataclass
@@ -173,11 +185,21 @@ class _Builder:
         return IrisConfigError.at(self._file, message, line=line)
 
 
+def unquoted_value(text: str) -> Any:
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    return int(text) if _INTEGER.fullmatch(text) else float(text) if _FLOAT.fullmatch(text) else text
+
+
 def _scalar(event: Any, line: int) -> _Node:
     is_unquoted = not event.style if event.tag is None else not event.tag.endswith(("str", "!"))
     text, value = event.value, unquoted_value(event.value) if is_unquoted else event.value
     span = (event.start_mark.line, event.start_mark.column, event.end_mark.line, event.end_mark.column)
     return _Node(value, line, typed=text, span=span, is_unquoted=is_unquoted, chars=len(text))
+
+
+def dotted(path: KeyPath) -> str:
+    return ".".join(map(str, path))
 
 
 def _plain(node: _Node, path: KeyPath, lines: dict[str, int], scalars: dict[KeyPath, _Node]) -> Any:

@@ -23,7 +23,9 @@ class ExportConfig(Section):
     timeout_seconds: PositiveNumber = 5.0
 
 
-class ConfigValues(Frozen):
+class Config(Frozen):
+    """What belongs to the process and not to one agent. `init_config` makes it."""
+
     api_key: str | None = Field(default=None, repr=False)
     provider_api_keys: dict[str, str] = Field(default_factory=dict, repr=False)
     providers: dict[str, ProviderConfig] = Field(default_factory=dict)

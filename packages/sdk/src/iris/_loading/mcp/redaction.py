@@ -8,7 +8,7 @@ from iris._loading.mcp.credentials import Place, address_values, credentials_in,
 from iris._loading.mcp.expansion import Expander, is_reference
 from iris._loading.mcp.layouts import SERVER_TABLES, Table, own_key, server_tables
 from iris._loading.mcp.scanning import Scalar, ScannedFile
-from iris._loading.yaml_file import KeyPath
+from iris._loading.yaml_reader import KeyPath
 from iris._process.credential_signs import (
     is_plain_word,
     is_secret_setting,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from iris._loading.problems import MAX_PROBLEMS
-from iris._loading.yaml_file import MAX_DEPTH, MAX_KEY_CHARS, MAX_NODES, KeyPath
+from iris._loading.yaml_reader import MAX_DEPTH, MAX_KEY_CHARS, MAX_NODES, KeyPath
 from iris_domain.config.source import KeyLines
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import ConfigProblem, IrisConfigError

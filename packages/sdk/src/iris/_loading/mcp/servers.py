@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from iris._loading.mcp.layouts import SERVER_TABLES, in_own_terms, own_key, server_tables
 from iris._loading.mcp.scanning import ScannedFile
 from iris._loading.problems import explain_errors
-from iris._loading.yaml_file import KeyPath
+from iris._loading.yaml_reader import KeyPath
 from iris_domain.config.fields import folded
 from iris_domain.config.mcp_file import McpEntry
 from iris_domain.config.source import KeyLines

@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from iris._loading.mcp.scanning import ScannedFile, Scanner
-from iris._loading.yaml_file import KeyPath
+from iris._loading.yaml_reader import KeyPath
 from iris_domain.errors import IrisConfigError
 
 _ONE_LINE_STRING = r""" "(?:[^"\\\r\n]++|\\.)*+" | '[^'\r\n]*+' """
