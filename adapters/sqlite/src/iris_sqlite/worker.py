@@ -21,7 +21,7 @@ T = TypeVar("T")
 Operation = Callable[[sqlite3.Connection], T]
 
 _MAX_BATCH = 256
-_COMMITS_IN_THE_LOG = 16
+_COMMITS_IN_THE_LOG = 12
 _workers: dict[tuple[int, Path, Schema, float], "Worker"] = {}
 _lock = threading.Lock()
 
