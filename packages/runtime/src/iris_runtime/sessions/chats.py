@@ -19,7 +19,6 @@ _RUNS_SEARCHED = 10_000
 
 async def open_chat(agent: Agent, session_id: str | None, namespace: str | None, *, new: bool) -> str:
     require_a_conversation(session_id or "")
-    await agent.note_origin()
     while True:
         opened = [event async for event in read_events(agent.store, CHATS) if isinstance(event, ChatOpened)]
         ours = [
