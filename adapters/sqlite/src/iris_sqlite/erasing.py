@@ -13,7 +13,6 @@ from iris_sqlite.worker import Run
 
 _COMMIT_BYTES = 2**19
 _ROW_BYTES = 100
-_ERASED_IDS = f"SELECT id FROM sessions WHERE name GLOB '{ERASED}*'"
 _NEW_NAME = f"'{ERASED}' || hex(randomblob(8))"
 
 
@@ -29,7 +28,7 @@ class SQLiteEraser:
         return await self._run(lambda db: _replace(db, session_id, sequence, old, new), writes=True)
 
     async def finish(self) -> None:
-        sql = f"SELECT id, name FROM sessions WHERE id IN ({_ERASED_IDS})"
+        sql = f"SELECT id, name FROM sessions WHERE name GLOB '{ERASED}*'"
         if not (erased := await self._run(lambda db: db.execute(sql).fetchall())):
             return
         left = list(erased)

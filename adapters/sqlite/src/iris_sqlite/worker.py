@@ -110,8 +110,9 @@ class Worker:
             for job in batch:
                 if not job.writes:
                     self._guarded(self._read, [job])
-            for opened in filter(None, (self._for_checkpoints, self._db)) if batch[-1].closes else ():
-                opened.close()
+            if batch[-1].closes:
+                for opened in filter(None, (self._for_checkpoints, self._db)):
+                    opened.close()
             _deliver(batch)
             if batch[-1].closes:
                 return

@@ -106,3 +106,5 @@ TotalCost = Annotated[
     typer.Option("--max-cost", metavar="USD", callback=_an_amount, help="The most dollars for all of them."),
 ]
 Jobs = Annotated[int, typer.Option("--jobs", min=1, max=256, help="How many to run at once.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Don't ask first.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what it would do.")]

@@ -7,13 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from iris_cli.exits import Status
-from iris_cli.options import AsJson, ConfigPath, Debug, EnvFile, RunId
+from iris_cli.options import AsJson, ConfigPath, Debug, DryRun, EnvFile, RunId, Yes
 from iris_cli.terminal import answer, answer_json, count, inert, say
 
 if TYPE_CHECKING:
     from iris.harness import Deletion, SessionDeletion
-
-Yes = Annotated[bool, typer.Option("--yes", help="Don't ask first.")]
 
 
 def cancel(
@@ -86,7 +84,7 @@ def prune(
             "--older-than", metavar="AGE", parser=_ago, help="How long they have been idle, such as 90d."
         ),
     ],
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list them.")] = False,
+    dry_run: DryRun = False,
     yes: Yes = False,
     env_file: EnvFile = None,
     as_json: AsJson = False,

@@ -5,14 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from iris_cli.exits import Status
-from iris_cli.options import AsJson, ConfigPath, Debug, EnvFile, RunId, Workspace
+from iris_cli.options import AsJson, ConfigPath, Debug, DryRun, EnvFile, RunId, Workspace, Yes
 from iris_cli.terminal import answer_json, say
 
 if TYPE_CHECKING:
     from iris_cli.opening import AgentChoice
-
-Yes = Annotated[bool, typer.Option("--yes", help="Don't ask first.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what it would do.")]
 
 
 def diff(

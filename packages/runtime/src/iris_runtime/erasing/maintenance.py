@@ -16,18 +16,22 @@ _KINDS = set(map(kind_of, Redactable.__args__))
 
 
 async def journal_versions(store: Store) -> dict[str, int]:
+    return {name: await store.get_version(name) for name in await _journals(store)}
+
+
+async def _journals(store: Store) -> list[str]:
     names = [
         name.removeprefix(SPARES_PREFIX)
         for prefix in (*JOURNAL_PREFIXES, SPARES_PREFIX)
         async for name in read_session_ids(store, prefix)
     ]
-    return {name: await store.get_version(name) for name in names}
+    return list(dict.fromkeys(names))
 
 
 async def redact_journals(agent: Agent, erased: Erased) -> list[str]:
     """Returns the published revisions that came of those runs. Call `stores.finish` after it."""
     published = []
-    for journal in await journal_versions(agent.store):
+    for journal in await _journals(agent.store):
         while True:
             await finish_rewrite(agent, journal)
             records = {at: one async for at, one in read_records(agent.store, journal) if one.kind in _KINDS}
@@ -36,7 +40,7 @@ async def redact_journals(agent: Agent, erased: Erased) -> list[str]:
             changed = {new.sequence: (records[new.sequence], encode(new)) for new in redaction.changed}
             if not changed or await replace_records(agent, journal, changed):
                 break
-    return list(dict.fromkeys(published))
+    return published
 
 
 async def redact_memory(agent: Agent, item_ids: Set[str], namespaces: Set[str]) -> None:

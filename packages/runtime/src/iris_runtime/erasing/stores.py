@@ -13,7 +13,7 @@ from iris_domain.ports.erasing import Eraser
 from iris_domain.ports.store import Append, Lease, LeaseAction, Record, Store
 from iris_runtime.agent import Agent
 from iris_runtime.ids import new_event_id
-from iris_runtime.journal.reader import read_records
+from iris_runtime.journal.reader import offered_by, read_records
 from iris_runtime.journal.writer import LOCKS_PREFIX
 from iris_runtime.runs.activation import has_live_holder
 
@@ -25,9 +25,7 @@ _TURN, _TURN_SECONDS = "rewrite.begun", 60.0
 
 
 def _eraser_of(store: Store) -> Eraser | None:
-    """Never a subclass's or a wrapper's, which may keep more, or encrypt what it stores."""
-    make = vars(type(store)).get("eraser")
-    return cast(Eraser, make(store)) if make else None
+    return cast(Eraser | None, offered_by(store, "eraser"))
 
 
 async def remove_session(store: Store, session_id: str, version: int | None) -> None:

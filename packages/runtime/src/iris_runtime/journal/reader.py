@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from iris_domain.documents import SourceDocument
 from iris_domain.errors import IrisNotFoundError, IrisStoreError
@@ -159,3 +159,9 @@ async def read_session_ids(store: Store, prefix: str = "") -> AsyncIterator[str]
                 return
             yield after
         limit = 1000
+
+
+def offered_by(store: Store, name: str) -> Any:
+    """What Iris's own stores have beside the port. Never a subclass's or a wrapper's, which may encrypt."""
+    make = vars(type(store)).get(name)
+    return make(store) if make else None

@@ -21,7 +21,7 @@ from iris_domain.model.reply import NO_USAGE, Usage
 from iris_domain.model.request import RequestHead
 from iris_domain.ports.store import Store
 from iris_domain.values import Frozen
-from iris_runtime.journal.reader import read_records
+from iris_runtime.journal.reader import read_records, read_session_ids
 from iris_runtime.journal.writer import LOCKS_PREFIX
 
 Grouping = Literal["day", "model", "conversation"]
@@ -70,10 +70,8 @@ def model_in(head: bytes) -> str | None:
 
 
 async def _events(store: Store) -> AsyncIterator[_Spending | SubagentStarted]:
-    after = ""
-    while page := await store.list_sessions(after=after):
-        after = page[-1]
-        for session_id in (name for name in page if not name.startswith(LOCKS_PREFIX)):
+    async for session_id in read_session_ids(store):
+        if not session_id.startswith(LOCKS_PREFIX):
             async for sequence, record in read_records(store, session_id):
                 if record.kind in _KINDS and isinstance(
                     event := decode(record, session_id, sequence), _Spending | SubagentStarted

@@ -23,7 +23,7 @@ from iris_domain.ports.store import Store
 from iris_domain.words import run_ends, words_of
 from iris_runtime.agent import Agent
 from iris_runtime.journal.opening import is_half_copied
-from iris_runtime.journal.reader import read_records
+from iris_runtime.journal.reader import offered_by, read_records
 from iris_runtime.journal.writer import Publish
 from iris_runtime.runs.start import require_a_conversation
 
@@ -38,9 +38,7 @@ _WITH_WORDS = {*_OPENINGS, kind_of(InputSteered), kind_of(ModelReplied)}
 
 
 def index_of(store: Store) -> SearchIndex | None:
-    """Never a subclass's or a wrapper's, which may encrypt what it stores."""
-    make = vars(type(store)).get("search_index")
-    return cast(SearchIndex, make(store)) if make else None
+    return cast(SearchIndex | None, offered_by(store, "search_index"))
 
 
 async def title_of(store: Store, session_id: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pkgutil import resolve_name
+from typing import cast
 
 from iris_domain.config.agent import AgentConfig
 from iris_domain.config.tools import BuiltinTool
@@ -20,10 +21,12 @@ _FEATURES: dict[str, Callable[[AgentConfig], bool]] = {
 
 
 def features_of(config: AgentConfig) -> list[type[Feature]]:
-    return [
-        resolve_name(f"iris_runtime.features.{name}") for name, is_on in _FEATURES.items() if is_on(config)
-    ]
+    return [_imported(name) for name, is_on in _FEATURES.items() if is_on(config)]
 
 
 def every_feature() -> list[type[Feature]]:
-    return [resolve_name(f"iris_runtime.features.{name}") for name in _FEATURES]
+    return list(map(_imported, _FEATURES))
+
+
+def _imported(name: str) -> type[Feature]:
+    return cast(type[Feature], resolve_name(f"iris_runtime.features.{name}"))

@@ -50,11 +50,9 @@ class MaintenanceCoordinator:
         """What evolution has published or undone, the oldest first. `rejected` adds what broke a case."""
         found = []
         for agent in (service.agent for service in self._services):
-            ledger = await read_ledger(agent, EVOLUTION)
+            ledger, files = await read_ledger(agent, EVOLUTION), EvolutionFiles(agent)
             listed = (*ledger.revisions, *(ledger.rejected if rejected else ()))
-            found += [
-                one.model_copy(update={"path": str(EvolutionFiles(agent).path_of(one))}) for one in listed
-            ]
+            found += [one.model_copy(update={"path": str(files.path_of(one))}) for one in listed]
         return sorted(found, key=lambda one: one.at) if rejected else found
 
     async def undo_revision(self, revision_id: str) -> Revision:
