@@ -12,6 +12,7 @@ from iris import store as stores
 from iris_domain import words
 from iris_domain.memory import MemoryItem
 from iris_sqlite import memory
+from iris_sqlite.checkpoints import LogKeeper
 from support.postgres import fresh_database
 
 FINDS = {
@@ -47,6 +48,8 @@ async def test_accents_and_width_make_no_difference(database, monkeypatch, is_ol
     with monkeypatch.context() as earlier:
         if is_old:
             earlier.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:old_version])
+            # That version had no table for the log's reviews.
+            earlier.setattr(LogKeeper, "begin_writing", lambda self, db: db.execute("BEGIN IMMEDIATE"))
             earlier.setattr(words, "plain_letters", partial(unicodedata.normalize, "NFKC"))
         async with aclosing(open_store()) as store:
             await store.write([*map(item, FINDS.values()), item("A forgotten café")])

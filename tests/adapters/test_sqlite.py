@@ -147,9 +147,11 @@ async def test_concurrent_appends_share_commits_whichever_store_makes_them(path,
     with locked_by_another_process(path):
         appends = [asyncio.create_task(stores[n % count].append(one_record(f"s{n}"))) for n in range(50)]
         await asyncio.sleep(0)
-    await asyncio.gather(*appends, *(store.aclose() for store in stores))
+    await asyncio.gather(*appends)
+    commits = statements.count("COMMIT")
+    await asyncio.gather(*(store.aclose() for store in stores))
     assert sum(statement.startswith("INSERT INTO records") for statement in statements) == 50
-    assert 1 <= statements.count("COMMIT") <= 2
+    assert 1 <= commits <= 2
     assert [file.name for file in path.parent.glob("session*")] == ["session.db"]
 
 

@@ -68,6 +68,13 @@ def marks_in(folder):
     return set(map(int, found))
 
 
+async def start_writer(path):
+    pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
+    return await asyncio.create_subprocess_exec(
+        sys.executable, "-c", WRITER, path, env=environment(), **pipes
+    )
+
+
 def check_integrity(path):
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -75,21 +82,18 @@ def check_integrity(path):
 
 async def test_the_old_places_of_rows_that_sqlite_moved_are_cleared_too(store, tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Gaps, "clear", lambda self, pages: None)
+        patch.setattr("iris_sqlite.stale_pages.clear_some", lambda db, file: True)
         for number in range(0, 38, 2):
             await store.delete_session(f"s{number}")
     assert marks_in(tmp_path) & set(range(0, 38, 2)), "secure_delete has become enough"
-    monkeypatch.setattr("iris_sqlite.scrubbing._PAGES_AT_ONCE", 20)
+    monkeypatch.setattr("iris_sqlite.stale_pages._PAGES_AT_ONCE", 5)
     await store.delete_session("s38")
     assert marks_in(tmp_path) == set(range(1, 40, 2))
     check_integrity(tmp_path / "db")
 
 
 async def test_another_process_that_writes_meanwhile_loses_nothing_and_brings_nothing_back(store, tmp_path):
-    pipes = dict.fromkeys(("stdin", "stdout"), asyncio.subprocess.PIPE)
-    writer = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", WRITER, tmp_path / "db", env=environment(), **pipes
-    )
+    writer = await start_writer(tmp_path / "db")
     first = await writer.stdout.readline()
     await asyncio.gather(*(store.delete_session(f"s{number}") for number in range(0, 20, 2)))
     for number in range(20, 40, 2):
@@ -111,6 +115,108 @@ async def test_it_writes_what_it_deletes_and_nothing_for_an_unknown_id(store, tm
     await add(store, "large", *[bytes(100_000)] * 100)
     await store.delete_session("s0")
     assert await written_by("unknown") < 100 and await written_by("s1") < 500_000
+
+
+@pytest.fixture
+def whole_reads(monkeypatch):
+    reads, find = [], Gaps.find
+    monkeypatch.setattr(Gaps, "find", lambda self: reads.append(self) or find(self))
+    return reads
+
+
+def stale_and_listed(path):
+    """Of a store that nobody has open."""
+    with closing(sqlite3.connect(path)) as db:
+        listed = {page for (page,) in db.execute("SELECT page FROM stale_pages")}
+        own = {page for (page,) in db.execute("SELECT pageno FROM dbstat WHERE name = 'stale_pages'")}
+    with path.open("rb") as file:
+        return Gaps(file).find() - own, listed
+
+
+async def test_stores_that_write_at_once_and_close_need_no_reading_of_the_whole_file(tmp_path, whole_reads):
+    async def write(first):
+        chance = random.Random(first)
+        for _ in range(4):
+            # With another timeout, it has a connection of its own, as another process has.
+            async with aclosing(SQLiteStore(tmp_path / "db", busy_timeout_seconds=60 + first)) as store:
+                for number in chance.choices(range(first, 30, 3), k=chance.randrange(20, 100)):
+                    await add(store, f"s{number}", b"mark%03d-" % number * chance.choice(SIZES))
+
+    await asyncio.gather(*map(write, range(3)))
+    stale, listed = stale_and_listed(tmp_path / "db")
+    assert set() < stale <= listed
+    whole_reads.clear()
+    for number in range(0, 30, 2):
+        async with aclosing(SQLiteStore(tmp_path / "db")) as store:
+            await store.delete_session(f"s{number}")
+    assert not whole_reads and marks_in(tmp_path) == set(range(1, 30, 2))
+
+
+async def test_writers_clear_stale_pages_before_many_gather_for_a_deletion(tmp_path, monkeypatch):
+    monkeypatch.setattr("iris_sqlite.checkpoints._STALE_PAGES", 5)
+    async with aclosing(SQLiteStore(tmp_path / "db")) as store:
+        for _ in range(5):
+            await grow(store)
+        assert [len(await store.read(f"s{number}")) for number in range(40)] == [100] * 40
+    stale, listed = stale_and_listed(tmp_path / "db")
+    assert stale <= listed and len(listed) < 150
+    check_integrity(tmp_path / "db")
+
+
+async def killed_and_then_opened_by_another_program(store, path):
+    writer = await start_writer(path)
+    for _ in range(8):
+        await writer.stdout.readline()
+    writer.kill()
+    await writer.communicate()
+    check_integrity(path)
+
+
+async def folded_in_by_another_program(store, path):
+    await add(store, "s1", b"one")
+    await add(store, "s1", b"two")
+    await add(store, "s1", b"three")
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+async def filled_by_another_program(store, path):
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("UPDATE records SET data = data || data")
+
+
+async def restored_from_a_backup(store, path):
+    await store.back_up(copy := path.with_name("copy"))
+    copy.replace(path)
+
+
+async def written_before_pages_were_listed(store, path):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript("DROP TABLE stale_pages; DROP TABLE log_review; PRAGMA user_version = 3")
+
+
+@pytest.mark.parametrize(
+    "happening",
+    [
+        killed_and_then_opened_by_another_program,
+        folded_in_by_another_program,
+        filled_by_another_program,
+        restored_from_a_backup,
+        written_before_pages_were_listed,
+    ],
+)
+async def test_the_whole_file_is_read_once_after_its_log_went_unread(store, tmp_path, whole_reads, happening):
+    await store.aclose()
+    await happening(store, tmp_path / "db")
+    await store.delete_session("s0")
+    assert len(whole_reads) == 1
+    for number in range(2, 40, 2):
+        await store.delete_session(f"s{number}")
+    assert len(whole_reads) == 1 and marks_in(tmp_path) == set(range(1, 40, 2))
+    await store.aclose()
+    stale, listed = stale_and_listed(tmp_path / "db")
+    assert stale <= listed
 
 
 async def test_a_large_conversation_needs_little_free_space_and_its_own_is_used_again(store, tmp_path):
@@ -178,7 +284,7 @@ async def test_the_log_stays_short_and_is_folded_in_only_under_the_write_lock(tm
         folds.append(db)
         return fold_the_log_in(db)
 
-    for module in ("worker", "scrubbing"):
+    for module in ("checkpoints", "scrubbing"):
         monkeypatch.setattr(f"iris_sqlite.{module}.fold_the_log_in", watched)
     async with aclosing(SQLiteStoreWithAccess(tmp_path / "db")) as store:
         for _ in range(200):

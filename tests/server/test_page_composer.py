@@ -14,6 +14,7 @@ from iris.testing import ScriptedModel, call
 from support.agents import never
 from support.browsing import expect, watched_tab
 from support.speech import OTHER_SENTENCE, spoken, whisper_model
+from support.traces import holding
 
 pytestmark = pytest.mark.browser
 
@@ -49,6 +50,23 @@ async def test_a_file_is_checked_on_attaching_and_is_never_lost_in_silence(agent
     assert (agents.workspace / sent.text.removeprefix("Attached file: ")).read_text() == "a note"
     assert len(sent.images) == 1
     await expect(tab.page.get_by_role("navigation").locator("li bdi")).to_have_text(["a b c d-e.txt"])
+
+
+async def test_an_attached_file_is_deleted_with_its_conversation_though_another_names_it(agents, serve, tab):
+    runner = agents.runner(model_client=(model := ScriptedModel("Seen.", "Me too.")))
+    await tab.open((await serve(runner)).base_url)
+    await tab.attach("note.txt", b"zq7secret")
+    await tab.button("Send").click()
+    await tab.sees("Seen.")
+    # An upload that the page had saved for no conversation would stay for this one.
+    await runner.start(model.requests[0].messages[0].text)
+    assert len(holding(agents.folder, "zq7secret")) == 1
+
+    await tab.button("Delete").click()
+    await tab.button("Delete for good").click()
+
+    await expect(tab.page.get_by_role("dialog")).to_contain_text("1 run")
+    assert holding(agents.folder, "zq7secret") == []
 
 
 async def test_a_slow_upload_is_shown_can_be_cancelled_and_outlives_its_view(agents, serve, tab):

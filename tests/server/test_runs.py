@@ -12,6 +12,7 @@ from iris.ports import ModelReply
 from iris.testing import HttpReply, ScriptedModel, call
 from support.agents import FILE_TOOLS, event_kinds, never, until
 from support.serving import TOKEN, Client, hosted
+from support.traces import holding
 
 pytestmark = pytest.mark.extras
 
@@ -230,6 +231,19 @@ async def test_an_upload_can_be_read_by_the_agent_and_an_artifact_downloaded(age
 
     assert (download.content, download.headers["content-disposition"]) == (b"<b>1", "attachment")
     assert (agents.workspace / two.json()["path"]).read_bytes() == b"2"
+
+
+async def test_an_upload_is_deleted_with_the_conversation_that_it_names(agents, serve):
+    client = await serve(agents.runner("Hi."))
+    for session_id in ("gone/账", "kept"):
+        named = {"name": "a.txt", "session_id": session_id}
+        (await client.post("/api/uploads", params=named, content=f"zq7{session_id}")).raise_for_status()
+    await client.events(await client.start(session_id="gone/账"))
+    assert len(holding(agents.folder, "zq7")) == 2
+
+    (await client.delete("/api/sessions/gone%2F账")).raise_for_status()
+
+    assert holding(agents.folder, "zq7gone") == [] and len(holding(agents.folder, "zq7kept")) == 1
 
 
 async def test_an_upload_never_leaves_the_workspace(agents, serve):

@@ -126,6 +126,17 @@ async def test_what_is_theirs_is_found_after_its_conversation_and_with_memory_of
     assert keeper.holding(SECRET) == keeper.holding(ADA) == []
 
 
+@pytest.mark.parametrize("namespace", ["张三", 'O"Hara\\x'])
+async def test_what_was_observed_for_a_person_is_found_however_json_spells_their_name(agents, namespace):
+    agents.declare(**MEMORY)
+    runner = agents.runner(model_client=Learner(memory_dream="No."))
+    await runner.start(SECRET, memory_namespace=namespace)
+    await maintain(runner)
+    assert SECRET in str(await MaintenanceCoordinator(runner).list_events())
+    await runner.delete_owner(namespace)
+    assert SECRET not in str(await MaintenanceCoordinator(runner).list_events())
+
+
 async def test_a_reader_that_holds_up_the_scrubbing_holds_up_no_erasing(agents):
     agents.declare(**MEMORY)
     agents.push_async_callback((store := SQLiteStore(agents.database, busy_timeout_seconds=0.1)).aclose)

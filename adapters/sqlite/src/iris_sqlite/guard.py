@@ -55,13 +55,17 @@ class Guard:
                     _set_lock(self.descriptors[suffix], suffix, held=True)
 
     @contextmanager
-    def raw_file(self, path: Path) -> Iterator[BinaryIO]:
+    def raw_file(self, path: Path, *, waits: bool = True) -> Iterator[BinaryIO]:
         """The file's bytes, for one thread at a time. It stays open until the last connection has left."""
-        with self.raw_lock:
+        if not self.raw_lock.acquire(blocking=waits):
+            raise BlockingIOError
+        try:
             self.raw = self.raw or path.open("r+b", buffering=0)
             if _key_of(os.fstat(self.raw.fileno())) != self.key:
                 raise OSError("it was replaced while it was open")
             yield self.raw
+        finally:
+            self.raw_lock.release()
 
     def leave(self, db: Connection | None) -> None:
         """Closes `db`. The last to leave lets go first, so that SQLite can fold the log in and remove it."""

@@ -10,6 +10,7 @@ from iris_domain.errors import IrisConflictError
 from iris_domain.memory import MemoryItem, MemoryOverview
 from iris_domain.state_files import MEMORY_MARK
 from iris_domain.words import run_ends, words_of
+from iris_sqlite import stale_pages
 from iris_sqlite.database_file import DatabaseFile
 from iris_sqlite.schema import Schema, Step
 
@@ -50,6 +51,7 @@ MIGRATIONS: tuple[tuple[Step, ...], ...] = (
     ),
     # Words lost their accents.
     (_index_again,),
+    stale_pages.TABLES,
 )
 _NAMESPACE = "(SELECT id FROM namespaces WHERE name = :namespace)"
 

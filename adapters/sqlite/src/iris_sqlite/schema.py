@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from iris_domain.errors import IrisStoreError
 from iris_domain.state_files import JOURNAL_MARK
+from iris_sqlite import stale_pages
 
 Step = str | Callable[[sqlite3.Connection], None]
 """A statement, or work that SQL can't do."""
@@ -56,6 +57,7 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TRIGGER erase_search_entry AFTER DELETE ON sessions
             BEGIN DELETE FROM search_entries WHERE session = old.id; END""",
     ),
+    stale_pages.TABLES,
 )
 
 

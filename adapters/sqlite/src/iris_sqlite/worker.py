@@ -7,21 +7,21 @@ import threading
 from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, Protocol, TypeVar
 
 from iris_disk.claiming import claim_database
 from iris_domain.errors import IrisConflictError, IrisError, IrisStoreError
-from iris_sqlite.checkpoints import fold_the_log_in
-from iris_sqlite.connection import LOG_BYTES, Database, connect_to_nothing, store_error
+from iris_sqlite.checkpoints import LogKeeper
+from iris_sqlite.connection import Database, connect_to_nothing, store_error
 from iris_sqlite.schema import Schema, stored_version
 
 T = TypeVar("T")
 Operation = Callable[[sqlite3.Connection], T]
 
 _MAX_BATCH = 256
-_COMMITS_IN_THE_LOG = 12
 _workers: dict[tuple[int, Path, Schema, float], "Worker"] = {}
 _lock = threading.Lock()
 
@@ -48,9 +48,9 @@ class Worker:
         self._path, self._schema, self._busy_seconds = path, schema, busy_seconds
         self._key, self._users = (os.getpid(), path, schema, busy_seconds), 0
         self._db: Database | None = None
-        self._for_checkpoints: Database | None = None
-        self._commits = 0
-        self._has_new_user = self._is_claimed = False
+        self._open = partial(Database, path, schema, busy_seconds)
+        self._log: LogKeeper | None = None
+        self._has_new_user = False
         self.turn = threading.Lock()
         """Held while it writes."""
         self._jobs: SimpleQueue[_Job] = SimpleQueue()
@@ -111,8 +111,7 @@ class Worker:
                 if not job.writes:
                     self._guarded(self._read, [job])
             if batch[-1].closes:
-                for opened in filter(None, (self._for_checkpoints, self._db)):
-                    opened.close()
+                self._close()
             _deliver(batch)
             if batch[-1].closes:
                 return
@@ -126,35 +125,26 @@ class Worker:
                 job.error = error if known else store_error(error, self._path, self._busy_seconds)
 
     def _write(self, jobs: list[_Job]) -> None:
-        if not self._is_claimed:
+        if not self._log:
             if self._path.exists():
                 # It raises for another program's file, which must be left as it is.
                 self._connection()
             claim_database(self._path)
-            self._is_claimed = True
         with self._connection() as db:
-            self._keep_the_log_short(db)
-            db.execute("BEGIN IMMEDIATE")
+            assert self._db is not None
+            self._log = self._log or LogKeeper(self._db, self._path, self._open)
+            self._log.begin_writing(db)
             for job in jobs:
                 try:
                     job.value = job.operation and job.operation(db)
                 except IrisConflictError as error:
                     job.error = error
 
-    def _keep_the_log_short(self, db: sqlite3.Connection) -> None:
-        assert self._db is not None
-        self._commits += 1
-        if self._commits >= _COMMITS_IN_THE_LOG or self._db.log_bytes > LOG_BYTES:
-            self._commits = 0
-            self._for_checkpoints = self._for_checkpoints or Database(
-                self._path, self._schema, self._busy_seconds
-            )
-            db.execute("BEGIN IMMEDIATE")
-            # As with SQLite's own, one that fails, as on a full disk, only leaves the log longer.
-            with suppress(sqlite3.Error):
-                fold_the_log_in(self._for_checkpoints.check())
-            # Only a new transaction can begin the log again.
-            db.rollback()
+    def _close(self) -> None:
+        if self._log:
+            self._log.close()
+        if self._db:
+            self._db.close()
 
     def _read(self, jobs: list[_Job]) -> None:
         (job,) = jobs
@@ -167,7 +157,7 @@ class Worker:
                 job.value = job.operation(empty)
 
     def _connection(self) -> sqlite3.Connection:
-        self._db = self._db or Database(self._path, self._schema, self._busy_seconds)
+        self._db = self._db or self._open()
         db = self._db.check()
         if self._has_new_user:
             # A newer Iris may have migrated the file since it was opened.

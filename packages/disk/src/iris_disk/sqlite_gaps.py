@@ -18,21 +18,38 @@ _LOCK_OFFSET = 2**30
 _READ_BYTES = 2**18
 
 
+class GapFinder:
+    def __init__(self, page_size: int) -> None:
+        self._size, self._zeros = page_size, memoryview(bytes(page_size))
+        # Most gaps begin with offsets that the list of cells once had. They tell nothing.
+        highest = re.escape(bytes([min(page_size // 256 - 1, 15)]))
+        self._only_offsets = re.compile(b"(?:[\0-" + highest + b"].){0,512}+", re.DOTALL).match
+
+    def used_gap(self, data: bytes, at: int) -> tuple[int, int] | None:
+        """Where the gap of the page at `at` begins and ends, if it holds something."""
+        if (kind := data[at]) not in _HEADER_BYTES:
+            return None
+        cells, end = unpack_from(">HH", data, at + 3)
+        start, end = _HEADER_BYTES[kind] + 2 * cells, end or 65536
+        if not start < end <= self._size or data.startswith(self._zeros[start:end], at + start):
+            return None
+        offsets = self._only_offsets(data, at + start, at + end)
+        rest = offsets.end() if offsets else at + start
+        return None if data.startswith(self._zeros[rest - at : end], rest) else (start, end)
+
+
 class Gaps:
-    """Pages are counted from 1. The first holds only the schema."""
+    """A database file's. Pages are counted from 1, and the first holds only the schema."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         header = self._read(0, 100)
         (size,) = unpack_from(">H", header, 16)
         self.page_size: int = 65536 if size == 1 else size
-        self._zeros = memoryview(bytes(self.page_size))
+        self._used_gap = GapFinder(self.page_size).used_gap
         # With auto_vacuum, every so many pages are a map, which can begin as a tree's page does.
         self._map_every = (self.page_size - header[20]) // 5 + 1 if any(header[52:56]) else 0
         self._lock_page = _LOCK_OFFSET // self.page_size + 1
-        # Most gaps begin with offsets that the list of cells once had. They tell nothing.
-        highest = re.escape(bytes([min(self.page_size // 256 - 1, 15)]))
-        self._only_offsets = re.compile(b"(?:[\0-" + highest + b"].){0,512}+", re.DOTALL).match
 
     def find(self) -> set[int]:
         """The pages whose gaps hold something. It only reads, so others may go on writing."""
@@ -48,7 +65,7 @@ class Gaps:
         for wanted in sorted({*pages} - {0, self._lock_page}):
             for page, start, end in self._used(wanted, 1, count):
                 self._file.seek((page - 1) * self.page_size + start)
-                self._file.write(self._zeros[: end - start])
+                self._file.write(bytes(end - start))
 
     def _used(self, first: int, pages: int, count: int) -> Iterator[tuple[int, int, int]]:
         size = self.page_size
@@ -56,14 +73,8 @@ class Gaps:
         # Any other page begins with a page's number, whose first byte is this at most.
         least = count >> 24
         for page, at in enumerate(range(0, len(data) - size + 1, size), first):
-            if (kind := data[at]) in _HEADER_BYTES and kind > least:
-                cells, end = unpack_from(">HH", data, at + 3)
-                start, end = _HEADER_BYTES[kind] + 2 * cells, end or 65536
-                if start < end <= size and not data.startswith(self._zeros[start:end], at + start):
-                    offsets = self._only_offsets(data, at + start, at + end)
-                    rest = offsets.end() if offsets else at + start
-                    if not data.startswith(self._zeros[rest - at : end], rest) and not self._is_map(page):
-                        yield page, start, end
+            if data[at] > least and (gap := self._used_gap(data, at)) and not self._is_map(page):
+                yield page, *gap
 
     def _is_map(self, page: int) -> bool:
         # One that would fall on the locks' page comes after it.
