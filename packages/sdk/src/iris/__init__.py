@@ -7,7 +7,8 @@ from iris._lazy import lazy_exports
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from iris._process.config import Config, ProviderConfig
+    from iris._process.config import ProviderConfig
+    from iris._process.environment import Config
     from iris._process.settings import get_config, init_config, reset
     from iris.exceptions import IrisConfigError
     from iris.harness import AgentRunner
@@ -17,7 +18,7 @@ else:
         __name__,
         {
             "AgentRunner": "iris.harness",
-            "Config": "iris._process.config",
+            "Config": "iris._process.environment",
             "IrisConfigError": "iris.exceptions",
             "ProviderConfig": "iris._process.config",
             "get_config": "iris._process.settings",

@@ -34,7 +34,7 @@ from iris_runtime.features.base import Boundaries
 
 if TYPE_CHECKING:
     from iris._loading.agent_files import AgentFiles
-    from iris._process.config import Config
+    from iris._process.config import ConfigValues
     from iris._process.model_access import ModelAccess
     from iris._process.settings import Settings
     from iris_files import Workspace
@@ -238,7 +238,7 @@ def _workspace(files: "AgentFiles", boundaries: Boundaries, cleaner: Cleaner) ->
 
 
 def web_tools(
-    enabled: Iterable[BuiltinTool], process: "Config", cleaner: Cleaner, closing: AsyncExitStack
+    enabled: Iterable[BuiltinTool], process: "ConfigValues", cleaner: Cleaner, closing: AsyncExitStack
 ) -> ToolSource:
     from iris_tavily import TavilyTools
 
@@ -274,7 +274,7 @@ def embedding_decider(model: str | None, base: Path) -> Decider:
     return EmbeddingDecider(model, base)
 
 
-def exporter(process: "Config", cleaner: Cleaner, name: str) -> Exporter | None:
+def exporter(process: "ConfigValues", cleaner: Cleaner, name: str) -> Exporter | None:
     if (endpoint := (export := process.observability).traces_endpoint) is None:
         return None
     from iris_otel import OtlpExporter

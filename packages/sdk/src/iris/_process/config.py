@@ -23,9 +23,7 @@ class ExportConfig(Section):
     timeout_seconds: PositiveNumber = 5.0
 
 
-class Config(Frozen):
-    """What belongs to the process and not to one agent. `init_config` makes it."""
-
+class ConfigValues(Frozen):
     api_key: str | None = Field(default=None, repr=False)
     provider_api_keys: dict[str, str] = Field(default_factory=dict, repr=False)
     providers: dict[str, ProviderConfig] = Field(default_factory=dict)

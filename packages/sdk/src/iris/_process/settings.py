@@ -1,18 +1,17 @@
 """Putting the process configuration together from its layers, and holding it."""
 
-import json
-import re
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
 from iris._loading.paths import absolute
 from iris._loading.problems import explain_errors
-from iris._process.config import Config
+from iris._process.config import ConfigValues
 from iris._process.providers import key_for
 from iris._process.variables import Variable, Variables, environment_variables, read_dotenv
 from iris_documents import FileDocuments
@@ -20,39 +19,46 @@ from iris_domain.config.origins import OriginKind, ValueOrigin, leaves
 from iris_domain.config.source import KeyLines
 from iris_domain.errors import ConfigProblem, IrisConfigError
 
+if TYPE_CHECKING:
+    from iris._process.environment import Config
+
 _PREFIX = "IRIS_"
-# The keys whose value is a JSON object, joined by what no name holds. Installing pydantic-settings for this
-# would add a twentieth to each start, since dependency-injector imports it.
-_OBJECTS = re.compile(r"provider_api_keys|providers(?:=[^=]+(?:=headers)?)?|observability(?:=headers)?")
 
 
 @dataclass(frozen=True, repr=False)
 class Settings:
-    config: Config
+    config: ConfigValues
     origins: Mapping[str, ValueOrigin]
     """For each dotted key that is not a default."""
     dotenv_path: Path | None
     dotenv: Variables
+
+    @cached_property
+    def public(self) -> "Config":
+        from iris._process.environment import Config
+
+        # `Config(...)` would read the environment again.
+        return Config.model_construct(self.config.model_fields_set, **dict(self.config))
 
 
 _lock = threading.Lock()
 _initialised: Settings | None = None
 
 
-def init_config(*, env_file: str | None = None, **kwargs: Any) -> Config:
+def init_config(*, env_file: str | None = None, **kwargs: Any) -> "Config":
     """Set the process configuration, once. Arguments beat the environment, which beats `env_file`."""
     global _initialised
     with _lock:
         if _initialised:
             raise IrisConfigError("init_config() has already been called. Call reset() first to start over.")
         _initialised = _read(env_file, kwargs)
-        return _initialised.config
+        return _initialised.public
 
 
-def get_config() -> Config:
+def get_config() -> "Config":
     if _initialised is None:
         raise IrisConfigError("There is no process configuration yet. Call init_config() first.")
-    return _initialised.config
+    return _initialised.public
 
 
 def reset() -> None:
@@ -79,31 +85,24 @@ def _read(env_file: str | None, arguments: dict[str, Any]) -> Settings:
     explicit = {name: _as_plain(value) for name, value in arguments.items()}
     _overlay(values, origins, explicit, ValueOrigin(kind=OriginKind.PYTHON))
     try:
-        return Settings(Config.model_validate(values), origins, path, dotenv)
+        return Settings(ConfigValues.model_validate(values), origins, path, dotenv)
     except ValidationError as error:
-        problems = explain_errors(error, Config, KeyLines())
+        problems = explain_errors(error, ConfigValues, KeyLines())
         raise IrisConfigError(
             *(_placed(problem, origins.get(problem.key or "")) for problem in problems)
         ) from None
 
 
 def _layer_of(name: str, variable: Variable) -> dict[str, Any]:
-    """One variable at a time, so that each value's origin is known. An unknown one sets nothing."""
-    path = name.removeprefix(_PREFIX).lower().split("__")
-    if not (_OBJECTS.fullmatch(path[0]) or "__".join(path) in Config.model_fields):
-        return {}
-    value: Any = variable.value
-    if _OBJECTS.fullmatch("=".join(path)):
-        try:
-            value = json.loads(value)
-        except (ValueError, RecursionError):
-            message = "must be a JSON object. Or set each part with its own __NAME variable."
-            raise IrisConfigError(_placed(ConfigProblem(message=message), variable.origin)) from None
-    if path == ["observability"] and isinstance(value, dict):
-        value = {key.lower(): inner for key, inner in value.items()}
-    for key in reversed(path[1:]):
-        value = {key: value}
-    return {} if value is None else {path[0]: value}
+    from iris._process.environment import read_variable
+
+    try:
+        return read_variable(name, variable.value)
+    except ValueError:
+        problem = ConfigProblem(
+            message="must be a JSON object. Or set each part with its own __NAME variable."
+        )
+        raise IrisConfigError(_placed(problem, variable.origin)) from None
 
 
 def _overlay(
