@@ -94,4 +94,8 @@ def test_a_read_only_store_of_the_first_release_is_read_as_it_is(tmp_path):
     before = protect(tmp_path)
     listed = json.loads(without_the_right_to_write("runs", tmp_path / "session.db", "--json").stdout)
     assert "waiting" in [run["run_id"] for run in listed] and protect(tmp_path) == before
+    (path := tmp_path.parent / f"{tmp_path.name}.yaml").write_text(
+        f"{{name: a, model: ollama/m, system: s, session: {{backend: sqlite, path: {tmp_path}/session.db}}}}"
+    )
+    assert "read-only" in without_the_right_to_write("delete", path, listed[0]["session_id"], "--yes").stderr
     tmp_path.chmod(0o700)

@@ -30,6 +30,7 @@ class LogKeeper:
     """Keeps a writer's log short, and has it reviewed before any of it is overwritten."""
 
     def __init__(self, writer: Database, path: Path, open_another: Callable[[], Database]) -> None:
+        writer.require_the_right_to_write()
         self._writer, self._path, self._open_another = writer, path, open_another
         self._other: Database | None = None
         self._commits = 0

@@ -21,6 +21,7 @@ _PRAGMAS = (
     "wal_autocheckpoint = 0",
     f"journal_size_limit = {LOG_BYTES}",
 )
+_READ_ONLY = "is read-only, or its folder is."
 # Closing one of these would copy its stale log over what others have written since.
 _abandoned: list[sqlite3.Connection] = []
 
@@ -42,7 +43,7 @@ class Database:
         except BaseException:
             self.guard.leave(db)
             raise
-        self._path, self._db, self._log = path, db, f"{path}-wal"
+        self._path, self._db, self._log, self._may_write = path, db, f"{path}-wal", may_write
         self.log_bytes = 0
         """When it was last checked."""
         self._log_inode = self._current_log_inode()
@@ -58,6 +59,11 @@ class Database:
                 f"The store {self._path} had its files removed or replaced while it was open."
             )
         return self._db
+
+    def require_the_right_to_write(self) -> None:
+        """SQLite says so only at the first change, and a file that couldn't be migrated fails before that."""
+        if not self._may_write:
+            raise IrisStoreError(f"The store {self._path} {_READ_ONLY}")
 
     def close(self) -> None:
         is_current = self.is_current
@@ -110,7 +116,7 @@ def store_error(error: Exception, path: Path, busy_seconds: float) -> IrisStoreE
         case sqlite3.SQLITE_NOTADB | sqlite3.SQLITE_CORRUPT:
             problem = f"is damaged, or is not a database ({error}). It was left as it is."
         case sqlite3.SQLITE_READONLY:
-            problem = "is read-only, or its folder is."
+            problem = _READ_ONLY
         case sqlite3.SQLITE_FULL:
             problem = "can't be written, because the disk is full."
         case _:

@@ -13,7 +13,7 @@ from iris_runtime.erasing.stores import SPARES_PREFIX, finish_rewrite, replace_r
 from iris_runtime.journal.reader import read_records, read_session_ids
 
 _KINDS = set(map(kind_of, Redactable.__args__))
-_PROPOSED, _SETTLED, _FAILED = map(kind_of, (ChangeProposed, ChangeSettled, OperationFailed))
+_PROPOSED, _SETTLED, _FAILED = kind_of(ChangeProposed), kind_of(ChangeSettled), kind_of(OperationFailed)
 
 
 async def journal_versions(store: Store) -> dict[str, int]:
