@@ -14,7 +14,7 @@ from iris_domain.errors import IrisError
 from iris_sqlite import stale_pages
 from iris_sqlite.connection import LOG_BYTES, Database
 
-_COMMITS_IN_THE_LOG = 12
+_COMMITS_IN_THE_LOG = 24
 _CLOSING_WAIT_MILLISECONDS = 200
 # Any more, and a deletion would pay for what others have written.
 _STALE_PAGES = 256

@@ -6,7 +6,7 @@ from struct import unpack_from
 from typing import NamedTuple
 
 _LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
-_READ_BYTES = 2**19
+_READ_BYTES = 2**17
 
 
 class Frame(NamedTuple):
