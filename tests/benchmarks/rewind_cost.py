@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from iris.testing import call
+from iris_files.history import watching
 from support.rewinding import lay_out, rewinding_agent
 
 ROUNDS = 31
@@ -67,6 +68,9 @@ async def measure(home, files, per_folder):
 
 
 if __name__ == "__main__":
-    for per_folder in (10, 100):
+    for per_folder, has_inotify in ((10, True), (100, True), (10, False)):
+        if not has_inotify:
+            watching.MAX_WATCHES = 0
+            print("Without inotify:")
         with TemporaryDirectory() as folder:
             asyncio.run(measure(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 10_000, per_folder))

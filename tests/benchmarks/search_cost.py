@@ -37,6 +37,8 @@ CASES = [
         {"pattern": "QUOKKA_H|NUMBAT_H", "ignore_case": True},
     ),
 ]
+# It is tried on every line, and would meet the time limit in the larger tree.
+RARE = (["grep", "-rnP", "(?s)quokka.handler", "."], "grep_search", {"pattern": "(?s)quokka.handler"})
 
 
 def make_tree(root, size):
@@ -88,5 +90,5 @@ if __name__ == "__main__":
             make_tree(root := Path(folder).resolve(), size)
             megabytes = sum(file.stat().st_size for file in root.rglob("*.py")) / 1e6
             print(f"{size:,} files, {megabytes:,.0f} MB")
-            for case in CASES:
+            for case in (*CASES, RARE) if size <= 10_000 else CASES:
                 asyncio.run(compare(root, *case))

@@ -10,7 +10,13 @@ from unicodedata import category
 
 from iris_disk.claiming import claim
 from iris_domain.errors import IrisInputError, IrisRunStateError, IrisStoreError
-from iris_domain.state_files import STATE_FOLDER, UPLOADS_FOLDER, uploads_of
+from iris_domain.state_files import (
+    STATE_FOLDER,
+    UPLOAD_ID_DIGITS,
+    UPLOAD_SESSION_DIGITS,
+    UPLOADS_FOLDER,
+    uploads_of,
+)
 from iris_domain.values import digest_of
 
 MAX_NAME_BYTES = 200
@@ -28,7 +34,9 @@ class UploadFiles:
         if len(name.encode()) > MAX_NAME_BYTES:
             raise IrisInputError(f"name may have up to {MAX_NAME_BYTES} bytes.")
         top = self._top(owner)
-        path = (top / _folder_name(session_id) if session_id else top) / token_hex(6) / name
+        path = (
+            (top / _folder_name(session_id) if session_id else top) / token_hex(UPLOAD_ID_DIGITS // 2) / name
+        )
         # A command may have put a link there. Behind one, an owner's file would be anyone's.
         if not path.resolve().is_relative_to(path if owner else self.workspace):
             raise IrisRunStateError("The workspace's uploads folder leads out of the workspace.")
@@ -76,7 +84,7 @@ class UploadFiles:
 
 
 def _folder_name(session_id: str) -> str:
-    return digest_of(session_id.encode())[:16]
+    return digest_of(session_id.encode())[:UPLOAD_SESSION_DIGITS]
 
 
 @contextmanager

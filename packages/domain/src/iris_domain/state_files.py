@@ -12,6 +12,11 @@ PLACES_FILE = "places.json"
 MARKER = ".iris-state"
 """Lists the entries of its folder that are state, so that other agents know them at any path."""
 
+UPLOAD_ID_DIGITS, UPLOAD_SESSION_DIGITS = 12, 16
+"""An upload is `SESSION/ID/NAME`, or `ID/NAME` if it is of no conversation. Both folders are hexadecimal."""
+ATTACHED_FOLDER = rf"^Attached file: (\S*/[0-9a-f]{{{UPLOAD_ID_DIGITS}}}/)"
+"""A pattern for the line by which an input names an upload, up to the file's name."""
+
 SQLITE_SUFFIXES = ("", "-wal", "-shm", "-journal")
 JOURNAL_MARK, MEMORY_MARK, REWIND_MARK = b"Iris", b"IrMe", b"IrRe"
 """The application ids of the kinds of database."""

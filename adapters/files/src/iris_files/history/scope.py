@@ -10,14 +10,21 @@ from pathlib import Path
 
 from iris_disk.claiming import claimed
 from iris_domain.secret_files import has_secret_name, may_be_private_key
-from iris_domain.state_files import MARKER, STATE_FOLDER, UPLOADS_FOLDER, is_iris_database
+from iris_domain.state_files import (
+    MARKER,
+    STATE_FOLDER,
+    UPLOAD_ID_DIGITS,
+    UPLOAD_SESSION_DIGITS,
+    UPLOADS_FOLDER,
+    is_iris_database,
+)
 from iris_files.patterns import ignore_rules
 from iris_files.walking import Rules, inherited_rules, is_ignored, rules_in, with_slash
 from iris_files.workspace import Workspace
 
 DRAFT = ".iris-undo.tmp"
 RULE_FILES = (".git", ".gitignore")
-_UPLOAD_FOLDER = re.compile(r"[0-9a-f]{12}|[0-9a-f]{16}")
+_UPLOAD_FOLDER = re.compile(f"[0-9a-f]{{{UPLOAD_ID_DIGITS}}}|[0-9a-f]{{{UPLOAD_SESSION_DIGITS}}}")
 
 
 class Scope:

@@ -18,6 +18,7 @@ from iris_domain.journal.events import (
     kind_of,
 )
 from iris_domain.ports.store import Record, RunQuery
+from iris_domain.state_files import ATTACHED_FOLDER
 from iris_runtime.agent import Agent
 from iris_runtime.erasing.census import census
 from iris_runtime.journal.reader import read_records
@@ -25,7 +26,7 @@ from iris_runtime.sessions.search import search_sessions
 
 _Input = RunQueued | RunStarted | InputSteered | HistoryCopied | HistoryImported
 _INPUTS = set(map(kind_of, _Input.__args__))
-_ATTACHED = re.compile(r"^Attached file: (\S*/[0-9a-f]{12}/[^/\n]+)$", re.MULTILINE)
+_ATTACHED = re.compile(rf"{ATTACHED_FOLDER}([^/\n]+)$", re.MULTILINE)
 
 
 def attached_uploads(record: Record) -> Iterator[tuple[str, str | None]]:
@@ -34,8 +35,8 @@ def attached_uploads(record: Record) -> Iterator[tuple[str, str | None]]:
         with suppress(IrisStoreError):
             event = cast(_Input, decode(record, "", 0))
             said = event.messages if isinstance(event, HistoryCopied | HistoryImported) else [event.message]
-            paths = (path for one in said if one.role == "user" for path in _ATTACHED.findall(one.text))
-            yield from ((path, getattr(event, "owner", None)) for path in paths)
+            found = (parts for one in said if one.role == "user" for parts in _ATTACHED.findall(one.text))
+            yield from ((folder + name, getattr(event, "owner", None)) for folder, name in found)
 
 
 class LooseUploads:

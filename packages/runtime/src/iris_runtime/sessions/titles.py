@@ -20,6 +20,7 @@ from iris_domain.journal.events import (
 from iris_domain.messages import Message
 from iris_domain.ports.search_index import SearchEntry, SearchIndex
 from iris_domain.ports.store import Store
+from iris_domain.state_files import ATTACHED_FOLDER
 from iris_domain.words import run_ends, words_of
 from iris_runtime.agent import Agent
 from iris_runtime.journal.opening import is_half_copied
@@ -31,7 +32,7 @@ MAX_TITLE_CHARS = 200
 _OPENING_CHARS = 80
 # A list saves an entry once reading this many records again would slow it.
 _WORTH_SAVING = 200
-_UPLOAD = re.compile(r"^Attached file: \S*/[0-9a-f]{12}/", re.MULTILINE)
+_UPLOAD = re.compile(ATTACHED_FOLDER, re.MULTILINE)
 _Opening = RunQueued | RunStarted | HistoryCopied | HistoryImported
 _OPENINGS = set(map(kind_of, _Opening.__args__))
 _WITH_WORDS = {*_OPENINGS, kind_of(InputSteered), kind_of(ModelReplied)}

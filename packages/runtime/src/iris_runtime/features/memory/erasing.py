@@ -5,6 +5,7 @@ The items go last, so that an erasure which is cut short can be done again.
 
 from iris_domain.errors import IrisNotFoundError
 from iris_domain.memory import owner_digest
+from iris_domain.ports.memory import ErasingMemoryStore
 from iris_runtime.features.base import Redact
 from iris_runtime.features.memory.service import MemoryService
 from iris_runtime.features.memory.transfer import read_changes
@@ -15,8 +16,7 @@ async def erase_item(memory: MemoryService, item_id: str, redact: Redact) -> Non
     try:
         item = (await memory.history(item_id, None))[-1]
     except IrisNotFoundError:
-        # An erasure that was cut short may have left text in the files.
-        await store.erase("", ())
+        await _finish_earlier_erasures(store)
         raise
     await redact({item.item_id}, set())
     await memory.erase(item.namespace, [item.item_id])
@@ -42,5 +42,10 @@ async def erase_owner(memory: MemoryService, owner: str, redact: Redact) -> list
         if item_ids or namespace in own:
             await memory.erase(namespace, sorted(item_ids))
     if not erased:
-        await store.erase("", ())
+        await _finish_earlier_erasures(store)
     return sorted(erased)
+
+
+async def _finish_earlier_erasures(store: ErasingMemoryStore) -> None:
+    """One that was cut short may have left text in the files. Any erasure clears that, even of nothing."""
+    await store.erase("", ())
