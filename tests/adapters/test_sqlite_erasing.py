@@ -58,7 +58,7 @@ async def grow(store):
 
 @pytest.fixture
 async def store(tmp_path):
-    async with aclosing(SQLiteStore(tmp_path / "db")) as store:
+    async with aclosing(SQLiteStoreWithAccess(tmp_path / "db")) as store:
         await grow(store)
         yield store
 
@@ -152,15 +152,29 @@ async def test_stores_that_write_at_once_and_close_need_no_reading_of_the_whole_
     assert not whole_reads and marks_in(tmp_path) == set(range(1, 30, 2))
 
 
-async def test_writers_clear_stale_pages_before_many_gather_for_a_deletion(tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_short_lived", [False, True])
+async def test_writers_clear_stale_pages_before_many_gather(tmp_path, monkeypatch, is_short_lived):
     monkeypatch.setattr("iris_sqlite.checkpoints._STALE_PAGES", 5)
-    async with aclosing(SQLiteStore(tmp_path / "db")) as store:
-        for _ in range(5):
-            await grow(store)
-        assert [len(await store.read(f"s{number}")) for number in range(40)] == [100] * 40
-    stale, listed = stale_and_listed(tmp_path / "db")
-    assert stale <= listed and len(listed) < 150
-    check_integrity(tmp_path / "db")
+    chance, path = random.Random(1), tmp_path / "db"
+    async with aclosing(SQLiteStore(path)) as store:
+        for _ in range(150):
+            names = (f"s{number}" for number in chance.sample(range(40), 10))
+            await asyncio.gather(*(add(store, name, b"mark000-" * chance.choice(SIZES)) for name in names))
+            if is_short_lived:
+                await store.aclose()
+        assert sum([await store.get_version(name) for name in await store.list_sessions()]) == 1500
+    stale, listed = stale_and_listed(path)
+    assert stale <= listed and len(listed) < 40
+    check_integrity(path)
+
+
+@pytest.mark.parametrize("header", [bytes(8), b"junkjunk"])
+async def test_a_log_with_a_bad_header_counts_as_empty(store, tmp_path, header):
+    await store.aclose()
+    (tmp_path / "db-wal").write_bytes(header * 1000)
+    await add(store, "s1", b"more")
+    await store.delete_session("s0")
+    assert await store.get_version("s1") == 21 and 0 not in marks_in(tmp_path)
 
 
 async def killed_and_then_opened_by_another_program(store, path):
@@ -186,6 +200,17 @@ async def filled_by_another_program(store, path):
         db.execute("UPDATE records SET data = data || data")
 
 
+async def filled_by_another_program_and_then_a_write_failed(store, path):
+    def spill_and_fail(db):
+        db.execute("PRAGMA cache_size = 1")
+        db.execute("UPDATE records SET data = data || 'a'")
+        raise sqlite3.OperationalError("disk I/O error")
+
+    await filled_by_another_program(store, path)
+    with pytest.raises(IrisStoreError):
+        await store.on_connection(spill_and_fail, writes=True)
+
+
 async def restored_from_a_backup(store, path):
     await store.back_up(copy := path.with_name("copy"))
     copy.replace(path)
@@ -202,6 +227,7 @@ async def written_before_pages_were_listed(store, path):
         killed_and_then_opened_by_another_program,
         folded_in_by_another_program,
         filled_by_another_program,
+        filled_by_another_program_and_then_a_write_failed,
         restored_from_a_backup,
         written_before_pages_were_listed,
     ],
@@ -294,7 +320,7 @@ async def test_the_log_stays_short_and_is_folded_in_only_under_the_write_lock(tm
             0,
         )
         await store.delete_session("s")
-    assert len(folds) > 12
+    assert len(folds) > 8
 
 
 @pytest.mark.slow

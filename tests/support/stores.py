@@ -27,5 +27,5 @@ def kinds(append):
 class SQLiteStoreWithAccess(SQLiteStore):
     """For settings that belong to the store's own connection."""
 
-    async def on_connection(self, work):
-        return await self._run(work)
+    async def on_connection(self, work, *, writes=False):
+        return await self._run(work, writes=writes)

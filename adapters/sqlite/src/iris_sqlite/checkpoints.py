@@ -10,7 +10,6 @@ from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
 
-from iris_domain.errors import IrisError
 from iris_sqlite import stale_pages
 from iris_sqlite.connection import LOG_BYTES, Database
 
@@ -45,22 +44,25 @@ class LogKeeper:
                 # Only a new transaction can begin the log again.
                 db.rollback()
                 db.execute("BEGIN IMMEDIATE")
-            stale_pages.review_the_log(db, self._path)
+            self._review(db, is_next_due=False)
         elif self._commits >= _COMMITS_IN_THE_LOG or self._writer.log_bytes > LOG_BYTES:
-            stale_pages.review_the_log(db, self._path, is_next_due=True)
-            if stale_pages.count(db) >= _STALE_PAGES and self._fold_the_log_in():
-                # A deletion has the file, and clears them itself. If this fails, they stay on the list.
-                with suppress(OSError), self._writer.guard.raw_file(self._path, waits=False) as file:
-                    stale_pages.clear_some(db, file)
+            self._review(db, is_next_due=True)
 
     def close(self) -> None:
         """The last to close removes the log. If this review fails, a deletion only takes longer."""
-        with suppress(sqlite3.Error, OSError, IrisError), self._writer.check() as db:
+        with suppress(Exception), self._writer.check() as db:
             db.execute(f"PRAGMA busy_timeout = {_CLOSING_WAIT_MILLISECONDS}")
             db.execute("BEGIN IMMEDIATE")
             stale_pages.review_the_log(db, self._path, closes=True)
         if self._other:
             self._other.close()
+
+    def _review(self, db: Connection, *, is_next_due: bool) -> None:
+        stale_pages.review_the_log(db, self._path, is_next_due=is_next_due)
+        if stale_pages.count(db) >= _STALE_PAGES and self._fold_the_log_in():
+            # If a deletion has the file, it clears them itself. If this fails, they stay on the list.
+            with suppress(OSError), self._writer.guard.raw_file(self._path, waits=False) as file:
+                stale_pages.clear_some(db, file)
 
     def _fold_the_log_in(self) -> bool:
         self._other = self._other or self._open_another()

@@ -6,6 +6,8 @@ from struct import unpack_from
 from typing import NamedTuple
 
 _LOG_HEADER_BYTES, _FRAME_HEADER_BYTES = 32, 24
+_MAGIC = (b"\x37\x7f\x06\x82", b"\x37\x7f\x06\x83")
+_PAGE_SIZES = {2**power for power in range(9, 17)}
 _READ_BYTES = 2**17
 
 
@@ -20,9 +22,11 @@ class Frame(NamedTuple):
 
 def frames_from_the_last(database: Path) -> Iterator[Frame]:
     with Path(f"{database}-wal").open("rb", buffering=0) as log:
-        if len(header := log.read(_LOG_HEADER_BYTES)) < _LOG_HEADER_BYTES:
+        header = log.read(_LOG_HEADER_BYTES)
+        # For SQLite too, a log with a bad header is empty. A power cut can leave one.
+        if header[:4] not in _MAGIC or (page_size := int.from_bytes(header[8:12])) not in _PAGE_SIZES:
             return
-        size = _FRAME_HEADER_BYTES + int.from_bytes(header[8:12])
+        size = _FRAME_HEADER_BYTES + page_size
         at_once, current = _READ_BYTES // size, header[16:24]
         for end in range((log.seek(0, 2) - _LOG_HEADER_BYTES) // size, 0, -at_once):
             count = min(at_once, end)

@@ -47,7 +47,8 @@ def review_the_log(db: Connection, path: Path, *, is_next_due: bool = False, clo
             if _finder(len(frame.data)).used_gap(frame.data, 0):
                 pages.add(frame.page)
     if not (has_token or (is_empty and closed_as == _shape(db))):
-        missed = token
+        # Not the token: a commit that fails would leave it in the log, for the next review to find.
+        missed = os.urandom(16)
     _add(db, pages)
     db.execute(
         "UPDATE log_review SET token = ?, is_due = ?, closed_as = ?, missed = ?",
