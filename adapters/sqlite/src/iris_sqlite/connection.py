@@ -119,6 +119,8 @@ def store_error(error: Exception, path: Path, busy_seconds: float) -> IrisStoreE
             problem = _READ_ONLY
         case sqlite3.SQLITE_FULL:
             problem = "can't be written, because the disk is full."
+        case _ if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_IOERR_SHMSIZE:
+            problem = "can't be used, because the disk has no room for the index of its log."
         case _:
             problem = f"can't be used: {getattr(error, 'strerror', None) or error}."
     return IrisStoreError(f"The store {path} {problem}")
