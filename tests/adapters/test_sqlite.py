@@ -237,12 +237,10 @@ def test_a_store_that_was_open_before_a_fork_is_an_error_and_not_a_hang(path):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
 async def test_a_disk_with_no_room_at_all_is_named(path):
-    async with aclosing(SQLiteStore(path)) as store:
-        await store.append(one_record("more"))
     program = (
         "import asyncio, resource, sys; from iris.store import SQLiteStore;"
         "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100));"
-        "asyncio.run(SQLiteStore(sys.argv[1]).read('more'))"
+        "asyncio.run(SQLiteStore(sys.argv[1]).read('s'))"
     )
     command = [sys.executable, "-B", "-c", program, path]
     done = await asyncio.to_thread(subprocess.run, command, env=environment(), capture_output=True, text=True)
