@@ -11,6 +11,8 @@ from iris.testing import call
 from support.agents import FILE_TOOLS, never, until
 from support.command_line import IRIS, environment, iris
 
+pytestmark = pytest.mark.slow
+
 
 async def test_a_model_reads_a_file_and_the_conversation_is_stored(agents):
     (agents.workspace / "notes.txt").write_text("The door code is 4711.")

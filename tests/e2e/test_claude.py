@@ -10,6 +10,8 @@ from iris.testing import HttpReply, ModelServer, call
 from support.command_line import IRIS, environment
 from support.vendors import refusals, route, with_an_image
 
+pytestmark = pytest.mark.slow
+
 READ = call("read_file", file_path="long.txt")
 PLAN = call("write_todos", todos=[{"text": "Read", "status": "done"}])
 

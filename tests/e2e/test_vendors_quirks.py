@@ -207,6 +207,7 @@ async def test_the_budget_follows_the_window_unless_it_is_set(agents, model, key
     assert runner.describe_configuration().input_budget_tokens == explained.steps[0].budget == budget
 
 
+@pytest.mark.slow
 async def test_claude_on_bedrock_is_sent_a_limit_and_a_mark(agents, ask, monkeypatch):
     monkeypatch.setenv("AWS_REGION_NAME", "us-east-1")
     monkeypatch.setenv("IRIS_PROVIDERS__AWS__LITELLM_PROVIDER", "bedrock")

@@ -72,6 +72,7 @@ def protect(folder):
 
 
 @pytest.mark.parametrize("is_in_use", [False, True])
+@pytest.mark.slow
 async def test_a_read_only_store_can_be_listed_explained_and_replayed(agents, is_in_use):
     await (runner := agents.runner("Hello.")).start("Go.", run_id="r")
     if not is_in_use:
