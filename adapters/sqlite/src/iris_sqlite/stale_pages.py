@@ -16,6 +16,7 @@ from typing import BinaryIO
 from iris_disk.sqlite_gaps import GapFinder, Gaps
 from iris_sqlite.log_file import frames_from_the_last
 
+# A step of both schemas' migrations, so it must never change.
 TABLES = (
     "CREATE TABLE stale_pages (page INTEGER PRIMARY KEY)",
     "CREATE TABLE log_review (token BLOB NOT NULL, is_due INTEGER NOT NULL, closed_as TEXT, missed BLOB)",
@@ -29,7 +30,7 @@ _finder = cache(GapFinder)
 
 
 def is_review_due(db: Connection) -> bool:
-    """The log may be folded in only then, since the next commit may overwrite it."""
+    """If so, the next commit must hold one, since it may overwrite a log that has been folded in."""
     return bool(db.execute("SELECT is_due FROM log_review").fetchone()[0])
 
 
